@@ -1,0 +1,3 @@
+from minirc.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,81 @@
+"""The `minirc` command: argument parsing and printing only.
+
+Each command is the module of its name, with `add_arguments(parser)` and `run(args)`, which may
+return an exit status. Only the command that was asked for is imported.
+"""
+
+import argparse
+import importlib
+import io
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from minirc import __version__
+from minirc.errors import InputError
+
+__all__ = ["main"]
+
+COMMANDS = {
+    "demo": "train a small reader on a toy set, with no download",
+    "walkthrough": "take one sentence through attention, forwards and backwards",
+    "gradcheck": "check the gradient of every primitive and layer",
+    "exercises": "list, start and grade the exercises",
+    "download": "fetch SQuAD or GloVe into the cache",
+    "stats": "measure the lengths, positions and characters in a question file",
+    "train": "train a reader",
+    "predict": "answer every question in a file",
+    "evaluate": "score predictions with SQuAD's exact match and F1",
+    "errors": "sort a system's mistakes by kind",
+    "ask": "answer one question about your own text",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    args = _parse(sys.argv[1:] if argv is None else list(argv))
+    try:
+        with _notices_on_stderr():
+            status = args.run(args) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as in `minirc ... | head`; the flush at exit must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (InputError, OSError, MemoryError) as error:
+        print(f"minirc {args.command}: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="minirc", description="Attention from scratch.")
+    parser.add_argument("--version", action="version", version=f"minirc {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"minirc.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)
+
+
+@contextmanager
+def _notices_on_stderr() -> Iterator[None]:
+    """The library reports through the `minirc` logger; a command shows its notices too."""
+    logger, handler = logging.getLogger("minirc"), logging.StreamHandler(sys.stderr)
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

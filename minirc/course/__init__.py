@@ -1,0 +1,1 @@
+"""Material for teaching: the demo, the walkthrough and the exercises."""

@@ -1,0 +1,53 @@
+"""Splitting text into words that remember where they came from."""
+
+import re
+import sys
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The words of a text, where `text[starts[i]:ends[i]] == words[i]`."""
+
+    words: list[str]
+    starts: NDArray[np.int32]
+    ends: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def covering(self, start: int, end: int) -> tuple[int, int] | None:
+        """The first and last word that overlap `text[start:end]`, or None if no word does."""
+        first = int(np.searchsorted(self.ends, start, side="right"))
+        last = int(np.searchsorted(self.starts, end, side="left")) - 1
+        return (first, last) if first <= last and start < end else None
+
+
+def tokenize(text: str) -> Tokens:
+    """Split into words, numbers and single signs. The text itself is never altered."""
+    spans = [match.span() for match in _token_pattern().finditer(text)]
+    starts, ends = np.array(spans, dtype=np.int32).reshape(-1, 2).T
+    return Tokens([sys.intern(text[start:end]) for start, end in spans], starts, ends)
+
+
+@cache
+def _token_pattern() -> re.Pattern[str]:
+    # `\w` leaves out combining marks, which would cut up Hindi, or an é saved as e and an accent.
+    marks = "".join(chr(c) for c in range(0x300, 0x3100) if unicodedata.category(chr(c))[0] == "M")
+    unspaced = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: a character is a word
+    letter = rf"(?:[^\W{unspaced}]|[{marks}])"
+    return re.compile(
+        rf"""
+          \d+(?:[.,]\d+)+              # 1,000 and 3.14
+        | (?:[A-Za-z]\.){{2,}}         # U.S. and e.g.
+        | (?<=\w)['’]s\b               # the possessive, a word of its own in GloVe
+        | {letter}+
+        | [^\s\ufeff\u200b][{marks}]*  # any other visible character
+        """,
+        re.VERBOSE,
+    )

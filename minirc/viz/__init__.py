@@ -1,0 +1,1 @@
+"""Pictures of models and their training. Importing a module here imports matplotlib."""
