@@ -1,8 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import minirc
+from minirc.autograd import device as devices
+from tests.support import strict_cupy
 
 settings.register_profile(
     "quick",
@@ -10,7 +15,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+    suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
     "thorough", settings.get_profile("quick"), max_examples=500, derandomize=False
@@ -24,3 +29,30 @@ def real_data():
     if not os.environ.get("MINIRC_TEST_DATA"):
         pytest.skip("set MINIRC_TEST_DATA to a folder of real data")
     return Path(os.environ["MINIRC_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    minirc.seed(0)
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Make "cuda" mean the strict stand-in for CuPy."""
+    monkeypatch.setitem(sys.modules, "cupy", strict_cupy)
+    devices._cupy.cache_clear()
+    yield strict_cupy
+    devices._cupy.cache_clear()
+
+
+@pytest.fixture(params=["cpu", "stand-in", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    """Run a test on the CPU, on the stand-in, and on a real GPU where there is one."""
+    if request.param == "stand-in":
+        request.getfixturevalue("stand_in")
+    elif request.param == "gpu":
+        try:
+            devices._cupy()
+        except minirc.InputError:
+            pytest.skip("CuPy finds no device")
+    return "cpu" if request.param == "cpu" else "cuda"

@@ -1,0 +1,66 @@
+"""Softmax and its logarithm, over the entries that a mask keeps."""
+
+import numpy as np
+
+from minirc.autograd.checks import as_mask, broadcasts_to
+from minirc.autograd.device import Array, Mask
+from minirc.autograd.graph import Backward
+from minirc.autograd.tensor import Operand, Tensor, primitive
+from minirc.errors import ShapeError
+
+
+def softmax(x: Operand, axis: int = -1, mask: Mask | None = None) -> Tensor:
+    """Scores to weights that sum to 1. Masked entries get 0, as does a fully masked row."""
+    return masked_softmax(x, axis=axis, mask=mask)
+
+
+def log_softmax(x: Operand, axis: int = -1, mask: Mask | None = None) -> Tensor:
+    """ln(softmax(x)), exact even where softmax rounds to 0. Masked entries get -inf."""
+    return masked_log_softmax(x, axis=axis, mask=mask)
+
+
+@primitive
+def masked_softmax(x: Array, *, axis: int, mask: Mask | None) -> tuple[Array, Backward]:
+    """yᵢ = exp(xᵢ) / Σⱼ exp(xⱼ), so dxᵢ = yᵢ·(dyᵢ - Σⱼ dyⱼ·yⱼ)."""
+    y = np.exp(_shifted(x, axis, mask))
+    y /= _normaliser(y, axis)
+
+    def backward(grad: Array) -> Array:
+        return y * (grad - (grad * y).sum(axis=axis, keepdims=True))
+
+    return y, backward
+
+
+@primitive
+def masked_log_softmax(x: Array, *, axis: int, mask: Mask | None) -> tuple[Array, Backward]:
+    """yᵢ = xᵢ - ln Σⱼ exp(xⱼ), so dxᵢ = dyᵢ - exp(yᵢ)·Σⱼ dyⱼ."""
+    shifted = _shifted(x, axis, mask)
+    y = shifted - np.log(_normaliser(np.exp(shifted), axis))
+
+    def backward(grad: Array) -> Array:
+        grad = np.where(y == -np.inf, 0, grad)  # a masked output is a constant
+        return grad - np.exp(y) * grad.sum(axis=axis, keepdims=True)
+
+    return y, backward
+
+
+def _shifted(x: Array, axis: int, mask: Mask | None) -> Array:
+    """x - max(x), which has the same softmax and cannot overflow in exp. -inf where masked.
+
+    The mask comes first: a large score under it must not set the shift.
+    """
+    if mask is not None:
+        mask = as_mask(mask, x)
+        if not broadcasts_to(mask.shape, x.shape):
+            raise ShapeError(
+                f"softmax mask has shape {mask.shape}, expected one that broadcasts to the "
+                f"scores' {x.shape}; a (batch, keys) mask needs mask[:, None, :]"
+            )
+        x = np.where(mask, x, -np.inf)
+    largest = x.max(axis=axis, keepdims=True)
+    return x - np.where(largest == -np.inf, 0, largest)
+
+
+def _normaliser(exponentials: Array, axis: int) -> Array:
+    """Their sum, which holds exp(0) = 1 unless all are masked. Then 0/1 stands in for 0/0."""
+    return np.maximum(exponentials.sum(axis=axis, keepdims=True), 1)

@@ -1,0 +1,89 @@
+"""Operations that only move entries about. Each backward moves the gradients back."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from minirc.autograd.checks import as_index, as_mask, is_index_array
+from minirc.autograd.device import Array, array_module, beside, to_device
+from minirc.autograd.graph import Backward
+from minirc.autograd.tensor import Operand, Tensor, primitive
+
+
+@primitive
+def reshape(x: Array, *, shape: tuple[int, ...]) -> tuple[Array, Backward]:
+    """The same entries in another shape."""
+    return x.reshape(shape), lambda grad: grad.reshape(x.shape)
+
+
+@primitive
+def transpose(x: Array, *, axes: tuple[int, ...]) -> tuple[Array, Backward]:
+    """Axis i of the result is axis `axes[i]` of x. The inverse permutation undoes that."""
+
+    def backward(grad: Array) -> Array:
+        return grad.transpose(sorted(range(x.ndim), key=lambda i: axes[i] % x.ndim))
+
+    return x.transpose(axes), backward
+
+
+@primitive
+def index(x: Array, *, key: Any) -> tuple[Array, Backward]:
+    """y = x[key]. An entry gets the sum of the gradients of all the places that picked it."""
+    key = as_index(key, x)
+
+    def backward(grad: Array) -> Array:
+        grad_x = np.zeros_like(x)
+        if any(is_index_array(part) for part in key):
+            array_module(x).add.at(grad_x, key, grad)  # `+=` would count a repeated index once
+        else:
+            grad_x[key] = grad
+        return grad_x
+
+    return x[key], backward
+
+
+@primitive
+def join(*xs: Array, axis: int) -> tuple[Array, Backward]:
+    """The arrays end to end along an axis that they have. The gradient is cut at the seams."""
+
+    def backward(grad: Array) -> tuple[Array, ...]:
+        seams = list(accumulate(x.shape[axis] for x in xs[:-1]))
+        return tuple(np.split(grad, seams, axis=axis))
+
+    return np.concatenate(xs, axis=axis), backward
+
+
+@primitive
+def pile(*xs: Array, axis: int) -> tuple[Array, Backward]:
+    """The arrays side by side along a new axis. Each gets its own slice of the gradient."""
+    return np.stack(xs, axis=axis), lambda grad: tuple(np.moveaxis(grad, axis, 0))
+
+
+@primitive
+def select(a: Array, b: Array, *, condition: Any) -> tuple[Array, Backward]:
+    """y = a where the condition holds and b elsewhere. The one picked gets the gradient."""
+    keep = as_mask(condition, a)
+    return np.where(keep, a, b), lambda grad: (np.where(keep, grad, 0), np.where(keep, 0, grad))
+
+
+@primitive
+def move(x: Array, *, device: str) -> tuple[Array, Backward]:
+    """The same entries on another device."""
+    return to_device(x, device), lambda grad: beside(grad, x)
+
+
+def concatenate(xs: Iterable[Operand], axis: int = 0) -> Tensor:
+    """Join Tensors along an axis that they have."""
+    return join(*xs, axis=axis)
+
+
+def stack(xs: Iterable[Operand], axis: int = 0) -> Tensor:
+    """Join Tensors of one shape along a new axis."""
+    return pile(*xs, axis=axis)
+
+
+def where(condition: Any, a: Operand, b: Operand) -> Tensor:
+    """`a` where the boolean array `condition` is True, and `b` elsewhere."""
+    return select(a, b, condition=condition)

@@ -1,0 +1,103 @@
+"""Checks that every primitive and every layer goes through."""
+
+import contextlib
+import functools
+from unittest import mock
+
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import minirc
+from minirc import Tensor
+from minirc.autograd.device import to_device
+from minirc.autograd.graph import Node
+
+sizes = st.integers(1, 3)
+shapes = arrays.array_shapes(min_dims=0, max_dims=3, max_side=3)
+rngs = st.integers(0, 2**16).map(np.random.default_rng)
+
+
+def masks(*shape):
+    """Any boolean mask, with holes and empty rows."""
+    return arrays.arrays(bool, shape, fill=st.nothing())
+
+
+def checks(*subjects):
+    """Mark a test as the gradient check of these primitives or layer classes.
+
+    tests/test_coverage.py looks for the marks. A marked primitive's backward has to run.
+    """
+
+    def decorate(test):
+        @functools.wraps(test)
+        def watched(*args, **kwargs):
+            ran, gradients = set(), Node.gradients
+
+            def spy(node, grad):
+                ran.add(node.primitive)
+                return gradients(node, grad)
+
+            with mock.patch.object(Node, "gradients", spy):
+                test(*args, **kwargs)
+            assert {s for s in subjects if not isinstance(s, type)} <= ran
+
+        watched.checked = (*subjects, *getattr(test, "checked", ()))
+        return watched
+
+    return decorate
+
+
+def first(result):
+    """The output of a layer that may return its weights too."""
+    return result[0] if isinstance(result, tuple) else result
+
+
+def gradcheck_layer(layer, run, *inputs):
+    """Check `run(*inputs)` against the inputs and every parameter of `layer`, plain and fused."""
+    places = [
+        (module, name)
+        for _, module in layer.named_modules()
+        for name, value in vars(module).items()
+        if isinstance(value, minirc.nn.Parameter)
+    ]
+    parameters = [getattr(module, name) for module, name in places]
+
+    def with_parameters(*tensors):
+        with contextlib.ExitStack() as patches:
+            for (module, name), tensor in zip(places, tensors[len(inputs) :], strict=True):
+                patches.enter_context(mock.patch.object(module, name, tensor))
+            return first(run(*tensors[: len(inputs)]))
+
+    for mode in (contextlib.nullcontext, minirc.plain):
+        with mode():
+            minirc.gradcheck(with_parameters, *inputs, *parameters)
+
+
+def values_and_gradients(layer, run, *inputs, device="cpu", upstream=None):
+    """The output of `run`, then the gradients of its inputs and parameters, as NumPy arrays."""
+    layer.to(device).zero_grad()
+    tensors = [Tensor(to_device(x, device), requires_grad=True) for x in inputs]
+    minirc.seed(0)
+    output = first(run(*tensors))
+    if upstream is None:
+        upstream = np.random.default_rng(0).normal(size=output.shape)
+    output.backward(upstream)
+    leaves = tensors + [p for p in layer.parameters() if p.requires_grad]
+    assert all(x.grad.dtype == x.dtype for x in leaves)
+    return [output.numpy()] + [to_device(x.grad, "cpu") for x in leaves]
+
+
+def assert_all_close(actual, expected, tolerance=1e-9):
+    for got, wanted in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance, strict=True)
+
+
+def assert_twins_agree(layer, run, *inputs, device="cpu", tolerance=1e-9):
+    """The fused and the plain layer on `device` both give what the plain one gives on the CPU."""
+    with minirc.plain():
+        expected = values_and_gradients(layer, run, *inputs)
+    for mode in (contextlib.nullcontext, minirc.plain)[: 1 if device == "cpu" else 2]:
+        with mode():
+            actual = values_and_gradients(layer, run, *inputs, device=device)
+        assert_all_close(actual, expected, tolerance)

@@ -1,0 +1,185 @@
+"""A stand-in for CuPy that computes with NumPy and refuses what CuPy refuses.
+
+It has only the names listed here, each of which CuPy 13.6 has too. `waits` counts the operations
+that would make the host wait for a real device.
+"""
+
+import operator
+import types
+
+import numpy as np
+
+waits = 0
+
+
+def _wait():
+    global waits
+    waits += 1
+
+
+class ndarray:
+    __cuda_array_interface__ = None
+    __hash__ = None
+
+    def __init__(self, host):
+        self._host = np.asarray(host)
+
+    shape = property(lambda self: self._host.shape)
+    ndim = property(lambda self: self._host.ndim)
+    size = property(lambda self: self._host.size)
+    dtype = property(lambda self: self._host.dtype)
+    nbytes = property(lambda self: self._host.nbytes)
+    T = property(lambda self: ndarray(self._host.T))
+
+    def get(self):
+        _wait()
+        return self._host.copy()
+
+    def item(self):
+        return self.get().item()
+
+    def __bool__(self):
+        return bool(self.get())
+
+    def __float__(self):
+        return float(self.get())
+
+    def __int__(self):
+        return int(self.get())
+
+    def __len__(self):
+        return len(self._host)
+
+    def __iter__(self):
+        return (self[i] for i in range(len(self)))
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed; use .get()")
+
+    def __array_ufunc__(self, ufunc, method, *args, **kwargs):
+        if method != "__call__" or ufunc.__name__ not in _UFUNCS:
+            return NotImplemented
+        return globals()[ufunc.__name__](*args, **kwargs)
+
+    def __array_function__(self, function, kinds, args, kwargs):
+        if function.__name__ not in _FUNCTIONS or np.ndarray in kinds:
+            return NotImplemented
+        return globals()[function.__name__](*args, **kwargs)
+
+    def reshape(self, *shape):
+        """A reshape may copy on a GPU, so here it is always a copy, and writes to it fail."""
+        result = self._host.reshape(*shape).copy()
+        result.flags.writeable = False
+        return ndarray(result)
+
+    def take(self, indices, axis=None):
+        return ndarray(self._host.take(_unwrap(indices), axis=axis, mode="wrap"))
+
+    def __getitem__(self, key):
+        return ndarray(self._host[self._key(key)])
+
+    def __setitem__(self, key, value):
+        self._host[self._key(key)] = _unwrap(value)
+
+    def _key(self, key):
+        """Host indices are accepted. Integer arrays wrap round; boolean ones wait."""
+        parts = [
+            p._host if isinstance(p, ndarray) else np.asarray(p) if isinstance(p, list) else p
+            for p in (key if isinstance(key, tuple) else (key,))
+        ]
+        widths = [
+            0 if p is None or p is ... else p.ndim if getattr(p, "dtype", None) == np.bool_ else 1
+            for p in parts
+        ]
+        axis = 0
+        for i, part in enumerate(parts):
+            if isinstance(part, np.ndarray) and part.dtype == np.bool_:
+                _wait()
+            elif isinstance(part, np.ndarray) and part.size:
+                parts[i] = part % self.shape[axis]
+            axis += self.ndim - np.sum(widths, dtype=int) if part is ... else widths[i]
+        return tuple(parts)
+
+
+def _unwrap(value):
+    if isinstance(value, ndarray):
+        return value._host
+    if isinstance(value, np.ndarray):
+        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+    if isinstance(value, list | tuple):
+        return type(value)(_unwrap(item) for item in value)
+    return value
+
+
+def _wrap(value):
+    if isinstance(value, list | tuple):
+        return type(value)(_wrap(item) for item in value)
+    return ndarray(value) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _lift(function, elementwise=False, waiting=False):
+    def lifted(*args, **kwargs):
+        if elementwise and any(isinstance(arg, list | tuple) for arg in args):
+            raise TypeError("Unsupported type <class 'list'>")
+        if {"where", "initial", "mode"} & kwargs.keys():
+            raise TypeError(f"CuPy's {function.__name__} does not take one of {list(kwargs)}")
+        if waiting:
+            _wait()
+        with np.errstate(all="ignore"):  # a GPU never warns
+            return _wrap(function(*_unwrap(args), **{k: _unwrap(v) for k, v in kwargs.items()}))
+
+    return lifted
+
+
+_UFUNCS = """absolute add cos divide exp isfinite isnan log matmul maximum minimum multiply negative
+    power reciprocal sign sin sqrt square subtract tanh""".split()  # noqa: SIM905
+_FUNCTIONS = """arange argmax ascontiguousarray broadcast_to clip concatenate copyto einsum empty
+    empty_like expand_dims eye full moveaxis ones ones_like split stack swapaxes take_along_axis tri
+    tril where zeros zeros_like""".split()  # noqa: SIM905
+_METHODS = "all any argmax astype copy max mean min ravel squeeze sum swapaxes transpose var"
+_OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor"
+
+globals().update({name: _lift(getattr(np, name), elementwise=True) for name in _UFUNCS})
+globals().update({name: _lift(getattr(np, name)) for name in _FUNCTIONS})
+nonzero = _lift(np.nonzero, waiting=True)
+
+for _name in _METHODS.split():
+    setattr(ndarray, _name, _lift(getattr(np.ndarray, _name)))
+for _name in "lt le gt ge eq ne neg abs invert".split():  # noqa: SIM905
+    setattr(ndarray, f"__{_name}__", _lift(getattr(operator, _name), elementwise=True))
+
+
+def _binary(name):
+    lifted = _lift(getattr(np.ndarray, name), elementwise=True)
+
+    def method(self, other):
+        if getattr(other, "__array_ufunc__", True) is None:
+            return NotImplemented
+        return lifted(self, other)
+
+    return method
+
+
+for _name in _OPERATORS.split():
+    for _form in ("", "r", "i"):
+        setattr(ndarray, f"__{_form}{_name}__", _binary(f"__{_form}{_name}__"))
+
+
+def _add_at(target, key, values):
+    if target.dtype.kind != "f":
+        raise TypeError("add.at is for floats")
+    if not target._host.flags.writeable:
+        raise ValueError("add.at wrote through a reshape")
+    np.add.at(target._host, target._key(key), _unwrap(values))
+
+
+globals()["add"].at = _add_at
+
+
+def asarray(value, dtype=None):
+    if isinstance(value, ndarray):
+        return value if dtype is None else value.astype(dtype, copy=False)
+    return ndarray(np.array(value, dtype=dtype))
+
+
+cuda = types.SimpleNamespace(runtime=types.SimpleNamespace(getDeviceCount=lambda: 1))
