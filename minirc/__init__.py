@@ -1,3 +1,47 @@
 """Attention from scratch: a small autograd engine on NumPy, up to readers for SQuAD."""
 
+from minirc import nn, optim
+from minirc.autograd import (
+    Array,
+    Backward,
+    GradcheckError,
+    Mask,
+    Tensor,
+    array_module,
+    concatenate,
+    gradcheck,
+    log_softmax,
+    no_grad,
+    plain,
+    primitive,
+    seed,
+    softmax,
+    stack,
+    where,
+)
+from minirc.errors import InputError, ShapeError
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "Array",
+    "Backward",
+    "GradcheckError",
+    "InputError",
+    "Mask",
+    "ShapeError",
+    "Tensor",
+    "array_module",
+    "concatenate",
+    "gradcheck",
+    "log_softmax",
+    "nn",
+    "no_grad",
+    "optim",
+    "plain",
+    "primitive",
+    "seed",
+    "softmax",
+    "stack",
+    "where",
+]

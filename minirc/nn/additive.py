@@ -1,0 +1,29 @@
+"""Additive attention scores (Bahdanau et al., 2015): a small network in place of a dot product.
+
+B: batch, N: queries, M: keys, A: hidden features.
+"""
+
+from minirc import fused
+from minirc.autograd import Tensor
+from minirc.autograd.checks import check_shape
+from minirc.nn.linear import Linear
+from minirc.nn.module import Module, uniform
+
+
+class AdditiveScores(Module):
+    """eᵢⱼ = v·tanh(W₁ keyⱼ + W₂ queryᵢ), for every pair: (B, N, M)."""
+
+    def __init__(self, query_size: int, key_size: int, hidden_size: int) -> None:
+        self.key = Linear(key_size, hidden_size, bias=False)  # W₁
+        self.query = Linear(query_size, hidden_size, bias=False)  # W₂
+        self.v = uniform(hidden_size, bound=hidden_size**-0.5)
+
+    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
+        check_shape("AdditiveScores queries", queries, batch=None, length=None, features=None)
+        check_shape("AdditiveScores keys", keys, batch=len(queries), length=None, features=None)
+        queries = self.query(queries)  # (B, N, A)
+        keys = self.key(keys)  # (B, M, A)
+        if fused.enabled():
+            return fused.additive_scores(queries, keys, self.v)
+        pairs = queries[:, :, None, :] + keys[:, None, :, :]  # (B, N, M, A)
+        return pairs.tanh() @ self.v  # (B, N, M)

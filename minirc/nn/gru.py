@@ -1,0 +1,102 @@
+"""The gated recurrent unit (Cho et al., 2014), with PyTorch's equations and gate order.
+
+B: batch, T: time steps, D: input features, H: hidden features.
+"""
+
+import numpy as np
+
+from minirc import fused
+from minirc.autograd import Mask, Tensor, concatenate, stack, where
+from minirc.autograd.checks import check_shape, sequence_mask
+from minirc.errors import ShapeError
+from minirc.nn.dropout import Dropout
+from minirc.nn.module import Module, uniform
+
+
+class GRUCell(Module):
+    """One step, from the input x and the state h to the next state:
+
+    r = σ(x·Wr + h·Ur)          reset: how much of h goes into the candidate
+    z = σ(x·Wz + h·Uz)          update: how much of h is kept
+    n = tanh(x·Wn + r∘(h·Un))   the candidate
+    h' = (1 - z)∘n + z∘h
+
+    Every product has a bias. The matrices of r, z and n stand side by side, in that order.
+    """
+
+    def __init__(self, input_size: int, hidden_size: int) -> None:
+        self.input_size, self.hidden_size = input_size, hidden_size
+        bound = hidden_size**-0.5
+        self.weight_x = uniform(input_size, 3 * hidden_size, bound=bound)
+        self.weight_h = uniform(hidden_size, 3 * hidden_size, bound=bound)
+        self.bias_x = uniform(3 * hidden_size, bound=bound)
+        self.bias_h = uniform(3 * hidden_size, bound=bound)
+
+    def forward(self, x: Tensor, h: Tensor | None = None) -> Tensor:
+        """The state starts at zero unless it is given."""
+        check_shape("GRUCell input", x, batch=None, features=self.input_size)
+        if h is None:
+            h = Tensor(np.zeros((len(x), self.hidden_size), x.dtype)).to(x.device)
+        check_shape("GRUCell state", h, batch=len(x), hidden=self.hidden_size)
+
+        x_r, x_z, x_n = self._gates(x @ self.weight_x + self.bias_x)  # (B, H) each
+        h_r, h_z, h_n = self._gates(h @ self.weight_h + self.bias_h)  # (B, H) each
+        reset = (x_r + h_r).sigmoid()
+        update = (x_z + h_z).sigmoid()
+        candidate = (x_n + reset * h_n).tanh()
+        return (1 - update) * candidate + update * h  # (B, H)
+
+    def _gates(self, joined: Tensor) -> Tensor:
+        return joined.reshape(len(joined), 3, self.hidden_size).transpose(1, 0, 2)  # (3, B, H)
+
+
+class GRU(Module):
+    """A GRU over whole sequences: (B, T, D) to the state at every step, (B, T, H).
+
+    Bidirectional, it gives [forward state; backward state], (B, T, 2H). A masked step is skipped:
+    the state passes over it unchanged, and its output is 0. Dropout acts between the layers.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        *,
+        bidirectional: bool = False,
+        dropout: float = 0.0,
+    ) -> None:
+        if min(input_size, hidden_size, num_layers) < 1:
+            raise ValueError("GRU: input_size, hidden_size and num_layers must be 1 or more")
+        directions = 2 if bidirectional else 1
+        self.input_size = input_size
+        sizes = [input_size] + [directions * hidden_size] * (num_layers - 1)
+        self.layers = [[GRUCell(size, hidden_size) for _ in range(directions)] for size in sizes]
+        self.dropout = Dropout(dropout)
+
+    def forward(self, x: Tensor, mask: Mask | None = None) -> Tensor:
+        check_shape("GRU input", x, batch=None, length=None, features=self.input_size)
+        if x.shape[1] == 0:
+            raise ShapeError(f"GRU input has shape {x.shape}, expected a length of 1 or more")
+        mask = sequence_mask("GRU mask", mask, x.data)
+
+        for depth, cells in enumerate(self.layers):
+            if depth > 0:
+                x = self.dropout(x)
+            if fused.enabled():
+                weights = [w for c in cells for w in (c.weight_x, c.weight_h, c.bias_x, c.bias_h)]
+                x = fused.gru(x, *weights, mask=mask)
+            else:
+                runs = [unroll(cell, x, mask, reverse=i == 1) for i, cell in enumerate(cells)]
+                x = concatenate(runs, axis=-1)
+        return x
+
+
+def unroll(cell: GRUCell, x: Tensor, mask: Mask, reverse: bool) -> Tensor:
+    """Run one cell along the sequence, from its start or from its end."""
+    times = range(x.shape[1])
+    h, states = None, {}
+    for t in reversed(times) if reverse else times:
+        h = where(mask[:, t, None], cell(x[:, t], h), 0 if h is None else h)  # (B, H)
+        states[t] = h
+    return where(mask[:, :, None], stack([states[t] for t in times], axis=1), 0)  # (B, T, H)

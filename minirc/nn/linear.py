@@ -1,0 +1,22 @@
+"""The linear layer."""
+
+from minirc import fused
+from minirc.autograd import Tensor
+from minirc.autograd.checks import check_features
+from minirc.nn.module import Module, uniform
+
+
+class Linear(Module):
+    """y = xW + b, on the last axis. W is (in, out), the transpose of PyTorch's."""
+
+    def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
+        bound = in_features**-0.5  # keeps the size of y from growing with the number of inputs
+        self.weight = uniform(in_features, out_features, bound=bound)
+        self.bias = uniform(out_features, bound=bound) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        check_features("Linear input", x, self.weight.shape[0])
+        if fused.enabled():
+            return fused.linear(x, self.weight, self.bias)
+        y = x @ self.weight  # (..., out)
+        return y if self.bias is None else y + self.bias

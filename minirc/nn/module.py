@@ -1,0 +1,122 @@
+"""Module: a layer, or a tree of layers, that can list its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from minirc.autograd import Array, Tensor, random
+from minirc.autograd.device import beside, to_device
+from minirc.errors import ShapeError
+
+# Each is called with (module, result) after every forward pass. See recording.py.
+observers: ContextVar[tuple[Callable[[Module, Any], None], ...]] = ContextVar(
+    "observers", default=()
+)
+
+
+class Parameter(Tensor):
+    """A Tensor that belongs to a Module. With `requires_grad=False` it is saved but not trained."""
+
+    def __init__(self, data: ArrayLike, requires_grad: bool = True) -> None:
+        super().__init__(data, requires_grad)
+
+
+def uniform(*shape: int, bound: float) -> Parameter:
+    """A new float32 Parameter, drawn evenly from -bound..bound."""
+    return Parameter(random.generator.uniform(-bound, bound, shape).astype(np.float32))
+
+
+class Module:
+    """Subclass it, keep Parameters and Modules in attributes (or lists), and write `forward`."""
+
+    training = True
+    # An attention layer returns (output, weights, ...), and names each of the weights here.
+    attention_maps: ClassVar[tuple[str, ...]] = ()
+    forward: Callable[..., Any]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        result = self.forward(*args, **kwargs)
+        for observer in observers.get():
+            observer(self, result)
+        return result
+
+    def named_modules(self) -> list[tuple[str, Module]]:
+        """This module, named "", and all below it, named like "encoder.layers.0"."""
+        return [(name, x) for name, x in _walk("", self, set()) if isinstance(x, Module)]
+
+    def named_parameters(self) -> list[tuple[str, Parameter]]:
+        """Every Parameter in the tree. One that is shared appears once, under its first name."""
+        return [(name, x) for name, x in _walk("", self, set()) if isinstance(x, Parameter)]
+
+    def parameters(self) -> list[Parameter]:
+        return [parameter for _, parameter in self.named_parameters()]
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch dropout on (or off) in the whole tree."""
+        for _, module in self.named_modules():
+            module.training = mode
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters():
+            parameter.grad = None
+
+    def to(self, device: str) -> Self:
+        """Move every Parameter to "cpu" or "cuda", in place."""
+        return self._convert(lambda array: to_device(array, device))
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        """Convert every Parameter to a float dtype, in place."""
+        return self._convert(lambda array: array.astype(dtype))
+
+    def _convert(self, convert: Callable[[Array], Array]) -> Self:
+        for parameter in self.parameters():
+            parameter.data = convert(parameter.data)
+            if parameter.grad is not None:
+                parameter.grad = convert(parameter.grad)
+        return self
+
+    def state_dict(self) -> dict[str, Array]:
+        """A NumPy copy of every Parameter, by name."""
+        return {name: parameter.numpy().copy() for name, parameter in self.named_parameters()}
+
+    def load_state_dict(self, state: Mapping[str, Array]) -> None:
+        """Take over the values in `state`: all of them or, on an error, none."""
+        parameters = dict(self.named_parameters())
+        missing, extra = sorted(parameters.keys() - state), sorted(state.keys() - parameters)
+        if missing or extra:
+            raise ValueError(f"the state does not fit: it lacks {missing} and has extra {extra}")
+        for name, parameter in parameters.items():
+            if state[name].shape != parameter.shape:
+                raise ShapeError(
+                    f"{name} has shape {state[name].shape} in the state, expected {parameter.shape}"
+                )
+        for name, parameter in parameters.items():
+            parameter.data = beside(state[name], parameter.data).astype(parameter.dtype)
+
+    def __repr__(self) -> str:
+        count = sum(parameter.size for parameter in self.parameters())
+        return f"<{type(self).__name__} with {count:,} parameters>"
+
+
+def _walk(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, Module | Parameter]]:
+    """Every Module and Parameter that `value` leads to, once, with its dotted path."""
+    if not isinstance(value, Module | Parameter | list | tuple | dict) or id(value) in seen:
+        return
+    seen.add(id(value))
+    children: Mapping[Any, object]
+    if isinstance(value, Module | Parameter):
+        yield name, value
+        children = vars(value) if isinstance(value, Module) else {}
+    else:
+        children = value if isinstance(value, dict) else dict(enumerate(value))
+    for key, child in children.items():
+        yield from _walk(f"{name}.{key}" if name else str(key), child, seen)

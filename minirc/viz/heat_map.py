@@ -1,0 +1,41 @@
+"""An attention map as a picture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from minirc.autograd import Array
+from minirc.autograd.checks import check_shape
+from minirc.viz.figures import literal, new_figure
+
+MOST_LABELS = 120  # on one axis; beyond it, only some of the words are named
+
+
+def heat_map(
+    values: Array,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    title: str = "",
+    label: str = "weight",
+) -> Figure:
+    """A (rows, columns) matrix with a word at each row and column."""
+    check_shape("heat_map values", values, rows=len(rows), columns=len(columns))
+    width, height = (0.2 * min(len(words), MOST_LABELS) for words in (columns, rows))
+    figure = new_figure(max(5, 2.4 + width), max(2.6, 1.6 + height))
+    axes = figure.subplots()
+    limit = float(np.abs(values).max(initial=1e-12))
+    signed = bool((values < 0).any())
+    colours, lowest = ("RdBu", -limit) if signed else ("Blues", 0)
+    image = axes.imshow(values, colours, vmin=lowest, vmax=limit, aspect="auto")
+    _label(axes, rows, columns)
+    axes.set_title(literal(title), fontsize=11)
+    figure.colorbar(image, label=literal(label), pad=0.01)
+    return figure
+
+
+def _label(axes: Axes, rows: Sequence[str], columns: Sequence[str]) -> None:
+    for axis, words, rotation in ((axes.yaxis, rows, 0), (axes.xaxis, columns, 90)):
+        places = range(0, len(words), -(-len(words) // MOST_LABELS))
+        axis.set_ticks(places, [literal(words[i][:24]) for i in places], rotation=rotation, size=9)
