@@ -9,7 +9,7 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import cast
 
@@ -46,6 +46,11 @@ def read_text(path: PathLike) -> str:
 
 def too_large(path: PathLike, limit: int) -> InputError:
     return InputError(f"{path} is over the limit of {limit / 1e6:,g} MB, unzipped; split it")
+
+
+def counted(names: Sequence[str], shown: int = 10) -> str:
+    """How many ids or lines a notice is about, and the first few."""
+    return f"{len(names):,} ({', '.join(names[:shown])}{', ...' if len(names) > shown else ''})"
 
 
 @contextmanager

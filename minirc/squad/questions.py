@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from minirc.errors import InputError
-from minirc.squad.files import json_values, read_text
+from minirc.squad import offsets
+from minirc.squad.files import counted, json_values, read_text
 from minirc.squad.limits import check_passage, check_question
 from minirc.squad.rows import Fields, Row, fields, json_rows, text_of
 from minirc.squad.spreadsheets import find_header, spreadsheet_rows
@@ -43,7 +44,8 @@ def read_questions(path: PathLike) -> list[Question]:
         try:
             reading.add(row)
         except InputError as error:
-            raise InputError(f"{where}: {error}") from None
+            named = f" (id {row['id']})" if row.get("id") and isinstance(row["id"], str) else ""
+            raise InputError(f"{where}{named}: {error}") from None
     if not reading.questions:
         raise InputError(f"{path} holds no questions")
     for notice, ids in reading.notices.items():
@@ -55,7 +57,10 @@ def answered(questions: Sequence[Question], source: PathLike) -> list[Question]:
     """The questions that have a gold answer, for training and scoring. `source` names the file."""
     kept = [question for question in questions if question.answers]
     if not kept:
-        raise InputError(f"no question in {source} has an answer; training and scoring need them")
+        raise InputError(
+            f"no question in {source} has an answer; training and scoring need gold answers, "
+            'in a column or a field named "answer" or "answers"'
+        )
     if len(kept) < len(questions):
         logger.warning(
             f"{source}: left out {len(questions) - len(kept):,} of {len(questions):,} questions "
@@ -83,11 +88,6 @@ def read_predictions(path: PathLike) -> dict[str, str]:
     if not values:
         raise InputError(f"{path} is empty; {mend}")
     return predictions
-
-
-def counted(ids: Sequence[str], shown: int = 10) -> str:
-    """How many ids there are, and the first few, for a notice."""
-    return f"{len(ids):,} ({', '.join(ids[:shown])}{', ...' if len(ids) > shown else ''})"
 
 
 def _rows(text: str, path: PathLike) -> Iterator[Row]:
@@ -143,15 +143,18 @@ class _Reading:
             return GoldAnswer(text, start)
         text = text.strip()
         if text not in context:
-            self._note("questions with an answer that is not in the passage, so not learned", key)
-            return GoldAnswer(text, None)
+            spelling = offsets.respelled(context, text)
+            if spelling is None:
+                self._note("questions with an answer that is not in the passage", key)
+                return GoldAnswer(text, None)
+            self._note("questions with an answer respelled as the passage has it", key)
+            text = spelling
         if start is None:
             self._note("questions with no answer_start, given the first occurrence", key)
-            whole_words = re.search(rf"(?<!\w){re.escape(text)}(?!\w)", context)
-            return GoldAnswer(text, whole_words.start() if whole_words else context.find(text))
-        self._note("questions with a wrong answer_start, moved to the nearest occurrence", key)
-        around = context.rfind(text, 0, start + len(text)), context.find(text, start)
-        return GoldAnswer(text, min((i for i in around if i >= 0), key=lambda i: abs(i - start)))
+            return GoldAnswer(text, offsets.first(context, text))
+        if not context.startswith(text, start):
+            self._note("questions with a wrong answer_start, moved to the nearest occurrence", key)
+        return GoldAnswer(text, offsets.nearest(context, text, start))
 
     def _note(self, notice: str, key: str) -> None:
         if self.notices[notice][-1:] != [key]:

@@ -6,16 +6,17 @@ import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from minirc.errors import InputError
 from minirc.squad import limits
+from minirc.squad.files import counted
 from minirc.squad.rows import Row, field_name
 from minirc.storage import PathLike
 
 logger = logging.getLogger(__name__)
 
-_COLUMNS = ("id", "title", "context", "question", "answers", "answer_start")
+_COLUMNS = frozenset({"id", "title", "context", "question", "answers", "answer_start"})
 
 
 @dataclass(frozen=True)
@@ -27,41 +28,62 @@ class Header:
 
 
 def find_header(text: str) -> Header | None:
-    """The first line near the top that some separator splits into a context and a question."""
-    for number, line in enumerate(islice(io.StringIO(text[:100_000]), 100), 1):
-        signs = sorted(set(re.findall(r'[^\w"\n]', line)), key=lambda sign: (sign == " ", sign))
-        for separator in signs:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=False))
+    """The line near the top, and the separator, that give the most column names that we know."""
+    headers = []
+    for number, line in enumerate(text[:100_000].split("\n")[:100], 1):
+        if "question" not in line.lower() or '":' in line:  # the second is JSON gone wrong
+            continue
+        for separator in sorted(set(re.findall(r'[^\w"]', line))):
+            cells = next(csv.reader([line], delimiter=separator))
             names = [field_name(cell.strip().strip('"')) for cell in cells]
             if "context" in names and "question" in names:
-                return Header(number, names, separator, spaced=separator + " " in line)
-    return None
+                headers.append(Header(number, names, separator, spaced=separator + " " in line))
+    return max(headers, key=_likeness, default=None)
+
+
+def _likeness(header: Header) -> tuple[int, int]:
+    """A title such as `One context and question a row` has those two names, among other words."""
+    known = _COLUMNS.intersection(header.names)
+    return len(known), -len(header.names)
 
 
 def spreadsheet_rows(text: str, header: Header, path: PathLike) -> Iterator[Row]:
     """The rows under the header. An empty context repeats the one above, as merged cells do."""
-    for name in _COLUMNS:
-        if header.names.count(name) > 1:
-            raise InputError(f"{path}, line {header.line}: two columns hold the {name}; keep one")
-    context, repeated = "", 0
+    if twice := sorted(name for name in _COLUMNS if header.names.count(name) > 1):
+        raise InputError(f"{path}, line {header.line}: two columns hold the {twice[0]}; keep one")
+    context, repeated, skipped = "", [], []
     for line, cells in _records(text, header, path):
         where = f"{path}, line {line}"
-        if any(cell.strip() for cell in cells[len(header.names) :]):
-            raise InputError(
-                f"{where}: {len(cells)} cells under {len(header.names)} column names; "
-                f'put "quotes" round each cell that holds {header.separator!r}'
-            )
-        row = dict(zip(header.names, cells, strict=False))
-        if not "".join(cells).strip():
+        row = _named(cells, header, where)
+        if not any(row.values()) or row["question"].lower() == "question":  # the header again
             continue
-        if row.get("context", "").strip():
-            context = row["context"]
-        else:
-            repeated += 1
-        row = {name: cell.strip() for name, cell in row.items()}
+        context = row["context"] or context
+        if not row["question"] and not row.get("answers"):  # a heading, a total or a remark
+            skipped.append(f"line {line}")
+            continue
+        if not row["context"]:
+            repeated.append(f"line {line}")
         yield where, row | {"context": context}
     if repeated:
-        logger.info("%s: rows with no context, given the one above: %d", path, repeated)
+        logger.warning("%s: rows with no context, given the one above: %s", path, counted(repeated))
+    if skipped:
+        logger.warning("%s: rows with no question, skipped: %s", path, counted(skipped))
+
+
+def _named(cells: list[str], header: Header, where: str) -> dict[str, str]:
+    """The cells by column name, trimmed. Offsets count from a context's first space, though."""
+    if "".join(cells[len(header.names) :]).strip():
+        raise InputError(
+            f"{where}: {len(cells)} cells under {len(header.names)} column names; "
+            f'put "quotes" round each cell that holds {header.separator!r}'
+        )
+    row = {
+        name: cell if name == "context" and cell.strip() else cell.strip()
+        for name, cell in zip_longest(header.names, cells[: len(header.names)], fillvalue="")
+    }
+    if re.match(r"""\{['"](text|answer_start)['"]:""", row.get("answers", "")):
+        raise InputError(f"{where}: the answer is a printed object; export as JSON Lines instead")
+    return row
 
 
 def _records(text: str, header: Header, path: PathLike) -> list[tuple[int, list[str]]]:

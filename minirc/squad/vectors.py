@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from minirc.errors import InputError
 from minirc.squad import limits
-from minirc.squad.files import detect_encoding, open_unzipped, too_large
+from minirc.squad.files import counted, detect_encoding, open_unzipped, too_large
 from minirc.storage import PathLike
 
 logger = logging.getLogger(__name__)
@@ -50,6 +50,8 @@ def read_vectors(path: PathLike, dim: int | None = None) -> WordVectors:
         raise InputError(f"{path} has a header but no vectors; fetch it again")
     if header and int(header[1]) != len(words):
         logger.warning("%s has %d rows, though its header says %s", path, len(words), header[1])
+    if garbled := [word for word in words if "\ufffd" in word]:
+        logger.warning("%s: words that are not valid UTF-8: %s", path, counted(garbled))
     return _without_duplicates(words, np.concatenate(blocks), path)
 
 
@@ -113,7 +115,7 @@ def _split(line: str, width: int) -> tuple[str, str]:
     *word, numbers = line.split(" ", max(0, line.count(" ") - width + 1))
     if not word or any(map(_NUMBER.fullmatch, word[1:])):
         raise ValueError("too few numbers, or too many")
-    return " ".join(word), numbers
+    return " ".join(word).strip(" "), numbers
 
 
 def _without_duplicates(
