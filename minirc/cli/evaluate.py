@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from minirc.squad import answered, evaluate, read_predictions, read_questions
+from minirc.squad import Question, answered, evaluate, read_predictions, read_questions
 from minirc.squad.metrics import report_unmatched
 
 
@@ -13,7 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    print(json.dumps(evaluate(*read_files(args))))
+
+
+def read_files(args: argparse.Namespace) -> tuple[list[Question], dict[str, str]]:
+    """The questions that can be scored, and the predictions."""
     questions, predictions = read_questions(args.file), read_predictions(args.predictions)
     scored = answered(questions, args.file)
     report_unmatched(questions, predictions)
-    print(json.dumps(evaluate(scored, predictions)))
+    return scored, predictions
