@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> None:
     questions = read_questions(args.file)
     statistics = measure(questions)
     unanswered = sum(not question.answers for question in questions)
-    print(f"{len(questions):,} questions, {unanswered:,} of them without an answer\n")
+    print(f"questions: {len(questions):,}; without an answer: {unanswered:,}\n")
     _print(statistics)
     if args.out is None:
         logger.info("add --out DIR for the plots")

@@ -69,7 +69,7 @@ def test_files_are_read_and_printed_as_utf8_in_an_ascii_locale(files):
 def test_stats_prints_figures_and_saves_plots(files, tmp_path, capsys):
     assert main(["stats", files[0], "--out", str(tmp_path / "new")]) == 0
     out = lines(capsys.readouterr().out)
-    assert out[0] == "4 questions, 1 of them without an answer"
+    assert out[0] == "questions: 4; without an answer: 1"
     assert "answer length (tokens) 3 1.3 1 2 2 20 100.00%" in out
     saved = json.loads((tmp_path / "new" / "stats.json").read_bytes())
     assert saved["format"] == 1
