@@ -3,18 +3,29 @@
 from minirc.nn.additive import AdditiveScores
 from minirc.nn.attention import BasicAttention, dot_product_attention
 from minirc.nn.bidaf import BiDAF
+from minirc.nn.blocks import (
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
+)
 from minirc.nn.char_cnn import CharCNN
 from minirc.nn.dropout import Dropout
 from minirc.nn.embedding import Embedding
+from minirc.nn.feed_forward import FeedForward, gelu
 from minirc.nn.gru import GRU, GRUCell
+from minirc.nn.layer_norm import LayerNorm
 from minirc.nn.linear import Linear
 from minirc.nn.losses import cross_entropy
 from minirc.nn.modeling import ModelingLayer
 from minirc.nn.module import Module, Parameter
+from minirc.nn.multi_head import MultiheadAttention, scaled_dot_product_attention
 from minirc.nn.pointer import AnswerPointer
+from minirc.nn.positional import LearnedPositions, SinusoidalPositions
 from minirc.nn.recording import record_attention
 from minirc.nn.self_attention import SelfAttention
 from minirc.nn.softmax_output import SoftmaxOutput
+from minirc.nn.transformer import Transformer
 
 __all__ = [
     "GRU",
@@ -25,14 +36,26 @@ __all__ = [
     "CharCNN",
     "Dropout",
     "Embedding",
+    "FeedForward",
     "GRUCell",
+    "LayerNorm",
+    "LearnedPositions",
     "Linear",
     "ModelingLayer",
     "Module",
+    "MultiheadAttention",
     "Parameter",
     "SelfAttention",
+    "SinusoidalPositions",
     "SoftmaxOutput",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
     "cross_entropy",
     "dot_product_attention",
+    "gelu",
     "record_attention",
+    "scaled_dot_product_attention",
 ]

@@ -1,0 +1,129 @@
+"""The transformer's encoder and decoder blocks, and their stacks.
+
+B: batch, N: words, M: words in the encoder's output (the memory), D: features.
+A mask is (B, N) or (B, M), and False at the padding.
+"""
+
+from collections.abc import Callable
+from typing import TypedDict, Unpack
+
+from minirc.autograd import Mask, Tensor
+from minirc.nn.dropout import Dropout
+from minirc.nn.feed_forward import FeedForward
+from minirc.nn.layer_norm import LayerNorm
+from minirc.nn.module import Module
+from minirc.nn.multi_head import MultiheadAttention
+
+
+class Residual(Module):
+    """y = norm(x + f(x)) or, with `norm_first`, y = x + f(norm(x)).
+
+    The `x +` gives the gradient a way round f, however many blocks are stacked.
+    """
+
+    def __init__(self, dim: int, dropout: float, norm_first: bool, eps: float) -> None:
+        self.norm = LayerNorm(dim, eps)
+        self.dropout = Dropout(dropout)
+        self.norm_first = norm_first
+
+    def forward(self, x: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
+        if self.norm_first:
+            return x + self.dropout(f(self.norm(x)))
+        return self.norm(x + self.dropout(f(x)))
+
+
+class TransformerEncoderLayer(Module):
+    """Self-attention, then the feed-forward network, each inside a Residual."""
+
+    def __init__(
+        self,
+        dim: int,
+        heads: int,
+        *,
+        feed_forward: int | None = None,
+        dropout: float = 0.0,
+        activation: str = "relu",
+        norm_first: bool = False,
+        eps: float = 1e-5,
+    ) -> None:
+        self.attention = MultiheadAttention(dim, heads)
+        self.feed_forward = FeedForward(dim, feed_forward, activation)
+        self.residuals = [Residual(dim, dropout, norm_first, eps) for _ in range(2)]
+
+    def forward(self, x: Tensor, mask: Mask | None = None) -> Tensor:
+        x = self.residuals[0](x, lambda x: self.attention(x, mask=mask)[0])  # (B, N, D)
+        return self.residuals[1](x, self.feed_forward)  # (B, N, D)
+
+
+class TransformerDecoderLayer(Module):
+    """Attention to the words so far, then to the memory, then the feed-forward network."""
+
+    def __init__(
+        self,
+        dim: int,
+        heads: int,
+        *,
+        feed_forward: int | None = None,
+        dropout: float = 0.0,
+        activation: str = "relu",
+        norm_first: bool = False,
+        eps: float = 1e-5,
+    ) -> None:
+        self.attention = MultiheadAttention(dim, heads)
+        self.cross_attention = MultiheadAttention(dim, heads)
+        self.feed_forward = FeedForward(dim, feed_forward, activation)
+        self.residuals = [Residual(dim, dropout, norm_first, eps) for _ in range(3)]
+
+    def forward(
+        self, x: Tensor, memory: Tensor, mask: Mask | None = None, memory_mask: Mask | None = None
+    ) -> Tensor:
+        x = self.residuals[0](x, lambda x: self.attention(x, mask=mask, causal=True)[0])
+        x = self.residuals[1](x, lambda x: self.cross_attention(x, memory, memory_mask)[0])
+        return self.residuals[2](x, self.feed_forward)  # (B, N, D)
+
+
+class BlockOptions(TypedDict, total=False):
+    """The keywords of the two layers, which a stack hands on to each of its own."""
+
+    feed_forward: int | None
+    dropout: float
+    activation: str
+    norm_first: bool
+    eps: float
+
+
+class TransformerEncoder(Module):
+    """`num_layers` encoder layers, one after the other, each with weights of its own."""
+
+    def __init__(
+        self, dim: int, heads: int, num_layers: int = 6, **options: Unpack[BlockOptions]
+    ) -> None:
+        self.layers = [TransformerEncoderLayer(dim, heads, **options) for _ in range(num_layers)]
+        self.norm = _final_norm(dim, options)
+
+    def forward(self, x: Tensor, mask: Mask | None = None) -> Tensor:
+        for layer in self.layers:
+            x = layer(x, mask)  # (B, N, D)
+        return x if self.norm is None else self.norm(x)
+
+
+class TransformerDecoder(Module):
+    """`num_layers` decoder layers, which all look at the same memory."""
+
+    def __init__(
+        self, dim: int, heads: int, num_layers: int = 6, **options: Unpack[BlockOptions]
+    ) -> None:
+        self.layers = [TransformerDecoderLayer(dim, heads, **options) for _ in range(num_layers)]
+        self.norm = _final_norm(dim, options)
+
+    def forward(
+        self, x: Tensor, memory: Tensor, mask: Mask | None = None, memory_mask: Mask | None = None
+    ) -> Tensor:
+        for layer in self.layers:
+            x = layer(x, memory, mask, memory_mask)  # (B, N, D)
+        return x if self.norm is None else self.norm(x)
+
+
+def _final_norm(dim: int, options: BlockOptions) -> LayerNorm | None:
+    """Norm-first layers leave their last sum unnormalised, so their stack ends in one more norm."""
+    return LayerNorm(dim, options.get("eps", 1e-5)) if options.get("norm_first") else None

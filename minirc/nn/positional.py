@@ -1,0 +1,46 @@
+"""Telling attention where each word stands: by itself, it sees a bag of words.
+
+B: batch, N: words, D: features.
+"""
+
+import numpy as np
+
+from minirc.autograd import Array, Tensor
+from minirc.autograd.checks import check_shape
+from minirc.errors import ShapeError
+from minirc.nn.embedding import Embedding
+from minirc.nn.module import Module
+
+
+def sinusoids(length: int, dim: int) -> Array:
+    """P[p, 2i] = sin(p / 10000^(2i/D)) and P[p, 2i+1] = cos(p / 10000^(2i/D)): (N, D)."""
+    positions, columns = np.arange(length)[:, None], np.arange(dim)
+    angles = positions / 10000 ** (2 * (columns // 2) / dim)  # (N, D)
+    return np.where(columns % 2 == 0, np.sin(angles), np.cos(angles))
+
+
+class SinusoidalPositions(Module):
+    """Add a fixed pattern of waves, fast in the first features and slow in the last."""
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+
+    def forward(self, x: Tensor) -> Tensor:
+        check_shape("SinusoidalPositions input", x, batch=None, length=None, features=self.dim)
+        return x + sinusoids(x.shape[1], self.dim)  # (B, N, D)
+
+
+class LearnedPositions(Module):
+    """Add a trained vector for each position, of which there are `max_length`."""
+
+    def __init__(self, dim: int, max_length: int) -> None:
+        self.table = Embedding(max_length, dim)
+
+    def forward(self, x: Tensor) -> Tensor:
+        max_length, dim = self.table.weight.shape
+        check_shape("LearnedPositions input", x, batch=None, length=None, features=dim)
+        if x.shape[1] > max_length:
+            raise ShapeError(
+                f"LearnedPositions input has length {x.shape[1]}, expected at most {max_length}"
+            )
+        return x + self.table(np.arange(x.shape[1]))  # (B, N, D)
