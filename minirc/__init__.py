@@ -20,15 +20,18 @@ from minirc.autograd import (
     where,
 )
 from minirc.errors import InputError, ShapeError
+from minirc.reader import Answer, Reader
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Answer",
     "Array",
     "Backward",
     "GradcheckError",
     "InputError",
     "Mask",
+    "Reader",
     "ShapeError",
     "Tensor",
     "array_module",

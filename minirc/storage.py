@@ -2,11 +2,28 @@
 
 import json
 import os
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from minirc.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Fail before the work that `path` is to hold, not after it, and never overwrite an input."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder; name a file")
+    if not target.exists():
+        folder = next(parent for parent in target.absolute().parents if parent.exists())
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}: {folder}") from error
+    elif any(other and os.path.exists(other) and target.samefile(other) for other in inputs):
+        raise InputError(f"{path} is also an input, and would be lost; write to another file")
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:

@@ -1,6 +1,10 @@
 """Kinds of argument that several commands share."""
 
 import argparse
+from contextlib import AbstractContextManager, nullcontext
+
+from minirc.autograd import plain
+from minirc.autograd.memory import reuse_freed_memory
 
 
 def positive_int(text: str) -> int:
@@ -15,3 +19,29 @@ def _whole_number(text: str, least: int) -> int:
     if not text.isdecimal() or int(text) < least:
         raise argparse.ArgumentTypeError(f"give a whole number of {least} or more, not {text!r}")
     return int(text)
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    """--device and --plain; run the command inside `engine(args)`."""
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
+    parser.add_argument(
+        "--plain", action="store_true", help="run each layer as its equations, which is slower"
+    )
+
+
+def engine(args: argparse.Namespace) -> AbstractContextManager[None]:
+    reuse_freed_memory()
+    return plain() if args.plain else nullcontext()
+
+
+def add_reader(parser: argparse.ArgumentParser) -> None:
+    """The flags of the commands that answer questions."""
+    parser.add_argument(
+        "--model",
+        required=True,
+        help="a run folder, a checkpoint, or a DistilBERT as a folder or Hugging Face's owner/name",
+    )
+    parser.add_argument(
+        "--greedy", action="store_true", help="choose the best start first, and then its best end"
+    )
+    add_engine(parser)

@@ -34,7 +34,7 @@ class BasicAttention(Module):
     attention_maps = ("context_to_question",)
 
     def __init__(self, features: int) -> None:
-        self.features = features
+        self.features = features, features
         self.blend = Linear(2 * features, features)
 
     def forward(
@@ -56,15 +56,17 @@ class BasicAttention(Module):
 
 def check_pair(
     layer: str,
-    features: int,
+    features: tuple[int, int],
     context: Tensor,
     question: Tensor,
     context_mask: Mask | None,
     question_mask: Mask | None,
 ) -> tuple[Mask, Mask]:
     """Check the arguments of a layer that reads a context and a question. Returns their masks."""
-    check_shape(f"{layer} context", context, batch=None, length=None, features=features)
-    check_shape(f"{layer} question", question, batch=len(context), length=None, features=features)
+    check_shape(f"{layer} context", context, batch=None, length=None, features=features[0])
+    check_shape(
+        f"{layer} question", question, batch=len(context), length=None, features=features[1]
+    )
     return (
         sequence_mask(f"{layer} context_mask", context_mask, context.data),
         sequence_mask(f"{layer} question_mask", question_mask, question.data),

@@ -22,7 +22,7 @@ class BiDAF(Module):
     attention_maps = ("context_to_question", "question_to_context")
 
     def __init__(self, features: int) -> None:
-        self.features = features
+        self.features = features, features
         self.weight = uniform(3, features, bound=features**-0.5)  # w, a row for each of its parts
 
     def similarity(self, context: Tensor, question: Tensor) -> Tensor:

@@ -23,12 +23,15 @@ class AnswerPointer(Module):
 
     attention_maps = ("question_pooling", "start", "end")
 
-    def __init__(self, features: int, hidden_size: int) -> None:
-        self.features = features
-        self.probe = uniform(features, bound=1.0)  # a learned query, the same for all questions
-        self.question_scores = AdditiveScores(features, features, hidden_size)
-        self.context_scores = AdditiveScores(features, features, hidden_size)
-        self.cell = GRUCell(features, features)
+    def __init__(
+        self, features: int, hidden_size: int, question_features: int | None = None
+    ) -> None:
+        state_size = question_features or features
+        self.features = features, state_size
+        self.probe = uniform(state_size, bound=1.0)  # a learned query, the same for all questions
+        self.question_scores = AdditiveScores(state_size, state_size, hidden_size)
+        self.context_scores = AdditiveScores(state_size, features, hidden_size)
+        self.cell = GRUCell(features, state_size)
 
     def forward(
         self,

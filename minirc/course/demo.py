@@ -1,0 +1,53 @@
+"""The demo: a small BiDAF learns the synthetic toy set, unless its questions are hidden."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import resources
+
+from matplotlib.figure import Figure
+
+import minirc
+from minirc.reader import ReaderConfig, TrainSettings
+from minirc.reader.progress import ProgressBar
+from minirc.reader.trainer import Trainer
+from minirc.reader.word_reader import WordReader
+from minirc.squad import Question, read_questions, tokenize
+from minirc.squad.examples import Example, training_examples
+from minirc.viz.heat_map import heat_map
+
+CONFIG = ReaderConfig(hidden=24, word_dim=16, char_dim=8, filters=8, dropout=0.0)
+SETTINGS = TrainSettings(steps=400, lr=0.01, cooldown=0.3)
+
+
+def toy_questions(split: str) -> list[Question]:
+    """The "train" or "dev" part of the synthetic toy set that ships with minirc."""
+    with resources.as_file(resources.files("minirc_data") / f"toy-{split}.json") as path:
+        return read_questions(path)
+
+
+def hide_questions(questions: Sequence[Question]) -> list[Question]:
+    return [replace(question, question="?") for question in questions]
+
+
+def train_small_reader(
+    questions: Sequence[Question], config: ReaderConfig = CONFIG, settings: TrainSettings = SETTINGS
+) -> WordReader:
+    """Train for `settings.steps` steps, in memory."""
+    minirc.seed(settings.seed)
+    examples = training_examples(questions)
+    trainer = Trainer(WordReader.untrained(config, examples), examples, settings)
+    with ProgressBar(0) as bar:
+        while (done := settings.share_done(trainer.steps, 0, len(examples))) < 1:
+            loss, count = trainer.step(done)
+            bar.advance(settings.share_done(trainer.steps, 0, len(examples)), loss, count)
+    trainer.reader.model.eval()
+    return trainer.reader
+
+
+def attention_figure(reader: WordReader, question: Question) -> Figure:
+    """For each word of the passage, the question words that it attends to."""
+    passage, words = (tuple(tokenize(text).words) for text in (question.context, question.question))
+    with minirc.no_grad(), minirc.nn.record_attention(reader.model) as maps:
+        reader.model(reader.batcher([Example(passage, words)]))
+    weights = maps["attention.context_to_question"].numpy()[0]  # (N, M)
+    return heat_map(weights.T, words, passage, "Context to question: each column sums to 1")

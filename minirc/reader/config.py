@@ -1,0 +1,62 @@
+"""What a reader is made of, and the presets."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from minirc.errors import InputError
+from minirc.reader.options import choice, real, switch, validate, whole
+from minirc.reader.spans import MAX_ANSWER
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderConfig:
+    """The five layers and their sizes. The defaults are the `bidaf` preset."""
+
+    embedding: str = choice("words+chars", "words", help="word vectors, with the char-CNN or not")
+    encoding: str = choice("gru", "transformer", help="the encoder of passage and question alike")
+    attention: str = choice(
+        "bidaf", "basic", "bidaf+self", "basic+self", help="attention, then self-attention or not"
+    )
+    modeling: str = choice("gru", "transformer", "none", help="the layer after the attention")
+    output: str = choice("softmax", "pointer", help="how the start and the end are scored")
+
+    hidden: int = whole(64, "GRU state size; layers pass on twice as many features", most=2048)
+    encoding_layers: int = whole(1, "depth of the encoder", most=24)
+    modeling_layers: int = whole(1, "depth of the modeling layer", most=24)
+    heads: int = whole(4, "attention heads in a transformer block")
+    dropout: float = real(0.15, "share of features dropped between layers", least=0, most=0.95)
+    word_match: bool = switch("mark the passage words that occur in the question")
+
+    word_dim: int = whole(50, "size of a word vector; with --glove, which of a zip's", most=4096)
+    max_words: int = whole(10_000, "without --glove, how many words get a learned vector")
+    max_chars: int = whole(50, "how many characters get a vector")
+    char_dim: int = whole(20, "size of a character vector", most=1024)
+    char_width: int = whole(5, "characters in a window of the char-CNN", most=64)
+    filters: int = whole(50, "filters of the char-CNN", most=4096)
+
+    max_context: int = whole(400, "passage tokens in training, and in a window", most=10_000)
+    max_question: int = whole(30, "question tokens in training")
+    max_word: int = whole(15, "characters of a word that the char-CNN reads", most=256)
+    max_answer: int = whole(MAX_ANSWER, "tokens in the longest answer", most=1000)
+
+    def __post_init__(self) -> None:
+        validate(self)
+        if "transformer" in (self.encoding, self.modeling) and 2 * self.hidden % self.heads:
+            raise InputError(f"--heads {self.heads} must divide twice --hidden, {2 * self.hidden}")
+
+    @staticmethod
+    def preset(name: str, **changes: Any) -> "ReaderConfig":
+        """A preset, or a hybrid: `ReaderConfig.preset("bidaf", output="pointer")`."""
+        if name not in PRESETS:
+            raise InputError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
+        return replace(PRESETS[name], **changes)
+
+
+PRESETS = {
+    "baseline": ReaderConfig(embedding="words", attention="basic", modeling="none"),
+    "self-attention": ReaderConfig(attention="basic+self", modeling="none"),
+    "self-pointer": ReaderConfig(attention="basic+self", modeling="none", output="pointer"),
+    "bidaf": ReaderConfig(),
+    "bidaf-deep": ReaderConfig(encoding_layers=2, modeling_layers=2),
+    "transformer": ReaderConfig(encoding="transformer", modeling="transformer", modeling_layers=2),
+}

@@ -1,0 +1,123 @@
+"""Examples to padded arrays of ids.
+
+B: questions, P: distinct passages, N: passage words, M: question words, U: distinct words.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minirc.squad.examples import Example
+from minirc.squad.vocabulary import PADDING, Vocabulary, fold
+
+Ids = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Each distinct word and passage is listed once, so that a model need encode it only once.
+
+    `passages` and `questions` hold row numbers of `word_ids` and `char_ids`. Row 0 is padding.
+    """
+
+    word_ids: Ids  # (U,)
+    char_ids: Ids  # (U, characters)
+    folded: Ids  # (U,), equal for words that differ only in case
+    passages: Ids  # (P, N)
+    passage_of: Ids  # (B,), each question's row of `passages`
+    questions: Ids  # (B, M)
+    spans: Ids  # (B, 2)
+
+    @property
+    def context_mask(self) -> NDArray[np.bool_]:
+        return self.passages[self.passage_of] != PADDING  # (B, N)
+
+    @property
+    def question_mask(self) -> NDArray[np.bool_]:
+        return self.questions != PADDING  # (B, M)
+
+    @property
+    def in_question(self) -> NDArray[np.bool_]:
+        """(B, N): does this passage word occur in the question?"""
+        passages, questions = (
+            self.folded[self.passages[self.passage_of]],
+            self.folded[self.questions],
+        )
+        return (passages[:, :, None] == questions[:, None, :]).any(axis=2) & self.context_mask
+
+
+class Batcher:
+    """Holds a reader's vocabularies, and turns examples into a Batch with them."""
+
+    def __init__(self, words: Vocabulary, chars: Vocabulary, max_word: int = 15) -> None:
+        self.words, self.chars, self.max_word = words, chars, max_word
+        self._describe = lru_cache(2**17)(self._look_up)
+
+    def _look_up(self, word: str) -> tuple[Ids, str]:
+        """The word's id followed by those of its characters, and its folded form."""
+        ids = np.zeros(1 + self.max_word, np.intp)
+        spelling = unicodedata.normalize("NFC", word)[: self.max_word]
+        ids[: 1 + len(spelling)] = self.words.word_id(word), *map(self.chars.char_id, spelling)
+        return ids, fold(word)
+
+    def __call__(self, examples: Sequence[Example]) -> Batch:
+        passages: dict[tuple[str, ...], int] = {}
+        passage_of = [passages.setdefault(e.passage, len(passages)) for e in examples]
+        questions = [e.question for e in examples]
+        distinct = dict.fromkeys(chain([""], *passages, *questions))
+        rows = {word: row for row, word in enumerate(distinct)}
+
+        def padded(texts: Sequence[tuple[str, ...]]) -> Ids:
+            array = np.zeros((len(texts), max(map(len, texts))), np.intp)
+            for line, text in zip(array, texts, strict=True):
+                line[: len(text)] = [rows[word] for word in text]
+            return array
+
+        id_rows, forms = zip(*map(self._describe, distinct), strict=True)
+        ids = np.array(id_rows)
+        ids[0] = PADDING
+        form_ids = {form: row for row, form in enumerate(forms)}
+        return Batch(
+            word_ids=ids[:, 0],
+            char_ids=ids[:, 1:],
+            folded=np.array([form_ids[form] for form in forms]),
+            passages=padded(list(passages)),
+            passage_of=np.array(passage_of),
+            questions=padded(questions),
+            spans=np.array([e.span for e in examples]),
+        )
+
+
+def shuffled_groups(
+    examples: Sequence[Example], size: int, rng: np.random.Generator
+) -> list[list[Example]]:
+    """One epoch in random groups whose passages are about as long, so that little is padding.
+
+    Sorting the whole epoch would put a passage's questions together. We sort pools of 100 groups.
+    """
+    shuffled = [examples[i] for i in rng.permutation(len(examples))]
+    groups = []
+    for start in range(0, len(shuffled), 100 * size):
+        pool = sorted(shuffled[start : start + 100 * size], key=lambda e: len(e.passage))
+        groups += [pool[i : i + size] for i in range(0, len(pool), size)]
+    return [groups[i] for i in rng.permutation(len(groups))]
+
+
+def sorted_groups(examples: Sequence[Example], tokens: int) -> Iterator[list[int]]:
+    """For prediction: indices, longest passages first, in groups of up to `tokens` once padded."""
+    group: list[int] = []
+    longest = 0
+    for i in sorted(range(len(examples)), key=lambda i: -len(examples[i].passage)):
+        length = max(len(examples[i].passage), len(examples[i].question))
+        if group and max(longest, length) * (len(group) + 1) > tokens:
+            yield group
+            group, longest = [], 0
+        group.append(i)
+        longest = max(longest, length)
+    if group:
+        yield group

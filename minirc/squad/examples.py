@@ -1,0 +1,73 @@
+"""Questions as a model learns from them: words, and the first and last word of the answer."""
+
+import hashlib
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from minirc.errors import InputError
+from minirc.squad.files import counted
+from minirc.squad.questions import Question
+from minirc.squad.tokens import tokenize
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Example:
+    passage: tuple[str, ...]
+    question: tuple[str, ...]
+    span: tuple[int, int] = (0, 0)  # the answer's first and last word; unused at prediction
+
+
+def training_examples(
+    questions: Sequence[Question], max_context: int = 400, max_question: int = 30
+) -> list[Example]:
+    """Cut texts at the limits, and skip, with a notice, what then has no answer to point at."""
+    tokens = cache(tokenize)
+    passage = cache(lambda context: tuple(tokens(context).words[:max_context]))
+    examples, skipped = [], defaultdict(list)
+    for question in questions:
+        covering = tokens(question.context).covering
+        found = [(a.start, a.start + len(a.text)) for a in question.answers if a.start is not None]
+        spans = [span for start, end in found if (span := covering(start, end))]
+        if within := [span for span in spans if span[1] < max_context]:
+            words = tuple(tokenize(question.question).words[:max_question])
+            examples.append(Example(passage(question.context), words, within[0]))
+        else:
+            reason = f"past token {max_context}" if spans else "not in the passage"
+            skipped[reason].append(question.id)
+    for reason, ids in skipped.items():
+        logger.warning("not trained on, as the answer is %s: %s", reason, counted(ids))
+    if not examples:
+        raise InputError(
+            f"nothing to train on: no answer lies in the first {max_context} tokens of its passage"
+        )
+    return examples
+
+
+def count_words(examples: Sequence[Example]) -> Counter[str]:
+    """How often each word occurs. A passage counts once, however many questions it has."""
+    texts = [*dict.fromkeys(e.passage for e in examples), *(e.question for e in examples)]
+    return Counter(word for text in texts for word in text)
+
+
+def hold_out(questions: Sequence[Question]) -> tuple[list[Question], list[Question]]:
+    """Split off whole articles, with a tenth of the questions or 2,000, whichever is fewer.
+
+    Without titles, or with only one, the passages stand in for articles. The split depends on the
+    file alone, so runs with different seeds are scored alike. One passage cannot be split.
+    """
+    titled = len({question.title for question in questions}) > 1
+    articles = [(titled and question.title) or question.context for question in questions]
+    sizes = Counter(articles)
+    shuffled = sorted(sizes, key=lambda a: hashlib.sha256(a.encode(errors="replace")).digest())
+    held, count = set(), 0
+    for article in shuffled:
+        if count < min(2000, len(questions) / 10) and count + sizes[article] <= len(questions) / 2:
+            held.add(article)
+            count += sizes[article]
+    pairs = list(zip(questions, articles, strict=True))
+    return [q for q, a in pairs if a not in held], [q for q, a in pairs if a in held]
