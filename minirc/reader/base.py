@@ -20,7 +20,7 @@ class Reader(ABC):
 
     @staticmethod
     def load(source: PathLike, device: str = "cpu") -> Reader:
-        """Open a run folder (its best checkpoint) or one checkpoint file."""
+        """Open a run folder (its best checkpoint), a checkpoint file, or a published DistilBERT."""
         from minirc.reader.loading import load_reader  # it imports the subclasses
 
         reader = load_reader(source)

@@ -76,7 +76,7 @@ class WordReader(Reader):
 
         done: dict[int, dict[int, Array]] = defaultdict(dict)
         for group in sorted_groups(examples, BATCH_TOKENS):
-            for i, logits in zip(group, self._logits([examples[i] for i in group]), strict=True):
+            for i, logits in zip(group, self.logits([examples[i] for i in group]), strict=True):
                 index, number = owners[i]
                 done[index][number] = logits[:, : len(examples[i].passage)]
                 context = pairs[index][0]
@@ -93,7 +93,8 @@ class WordReader(Reader):
         return tokens, windows, [tuple(tokens.words[window]) for window in windows]
 
     @no_grad()
-    def _logits(self, examples: Sequence[Example]) -> Array:
+    def logits(self, examples: Sequence[Example]) -> Array:
+        """(B, 2, N), without dropout."""
         training = self.model.training
         try:
             return self.model.eval()(self.batcher(examples)).numpy()

@@ -6,7 +6,6 @@ B: questions, P: distinct passages, N: passage words, M: question words, U: dist
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -56,14 +55,19 @@ class Batcher:
 
     def __init__(self, words: Vocabulary, chars: Vocabulary, max_word: int = 15) -> None:
         self.words, self.chars, self.max_word = words, chars, max_word
-        self._describe = lru_cache(2**17)(self._look_up)
+        self._seen: dict[str, tuple[Ids, str]] = {}
 
-    def _look_up(self, word: str) -> tuple[Ids, str]:
+    def _describe(self, word: str) -> tuple[Ids, str]:
         """The word's id followed by those of its characters, and its folded form."""
+        if known := self._seen.get(word):
+            return known
         ids = np.zeros(1 + self.max_word, np.intp)
         spelling = unicodedata.normalize("NFC", word)[: self.max_word]
         ids[: 1 + len(spelling)] = self.words.word_id(word), *map(self.chars.char_id, spelling)
-        return ids, fold(word)
+        described = ids, fold(word)
+        if len(self._seen) < 200_000:  # room for all of SQuAD, and a bound for a server
+            self._seen[word] = described
+        return described
 
     def __call__(self, examples: Sequence[Example]) -> Batch:
         passages: dict[tuple[str, ...], int] = {}

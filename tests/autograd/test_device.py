@@ -1,0 +1,75 @@
+import sys
+
+import numpy as np
+import pytest
+
+import minirc
+from minirc import Tensor, nn
+from minirc.autograd import device as devices
+
+
+@pytest.mark.parametrize("cause", ["no CuPy", "no device"])
+def test_a_missing_gpu_says_what_to_install(cause, stand_in, monkeypatch):
+    if cause == "no CuPy":
+        monkeypatch.setitem(sys.modules, "cupy", None)
+    else:
+        monkeypatch.setattr(stand_in.cuda.runtime, "getDeviceCount", lambda: 0)
+    for thing in (Tensor(1.0), nn.Linear(1, 1)):
+        with pytest.raises(minirc.InputError, match=r'pip install "\.\[cuda12\]"'):
+            thing.to("cuda")
+
+
+def test_an_unknown_device_is_named():
+    with pytest.raises(minirc.InputError, match="unknown device 'gpu'"):
+        Tensor(1.0).to("gpu")
+
+
+def test_tensors_on_two_devices_do_not_mix_but_constants_follow(stand_in):
+    x = Tensor([1.0, 2.0]).to("cuda")
+    assert (np.ones(2) + x * [2, 3]).numpy().tolist() == [3, 7]
+    with pytest.raises(TypeError, match="both cpu and cuda"):
+        x + Tensor([1.0, 2.0])
+
+
+def test_an_index_out_of_range_is_an_error_on_every_device(device):
+    x = Tensor([1.0, 2.0]).to(device)
+    for attempt in (
+        lambda: x[[2]],
+        lambda: x[devices.to_device([-3], device)],
+        lambda: nn.Embedding(2, 3).to(device)([2]),
+        lambda: nn.Embedding(2, 3).to(device)([-1]),
+        lambda: nn.CharCNN(2).to(device)([[2]]),
+        lambda: nn.cross_entropy(x[None], [2]),
+    ):
+        with pytest.raises(IndexError):
+            attempt()
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        np.asarray,
+        lambda x: x + np.ones(2),
+        lambda x: np.ones(2) * x,
+        lambda x: np.add(x, [1, 2]),
+        lambda x: np.concatenate([x, np.ones(2)]),
+        lambda x: np.add.reduceat(x, [0]),
+        lambda x: np.put_along_axis(x, x.argmax()[None], 1, 0),
+        lambda x: range(x.argmax()),
+        lambda x: x.flags.writeable,
+        lambda x: minirc.array_module(x).errstate,
+        lambda x: minirc.array_module(x).erf,
+        lambda x: minirc.array_module(x).random.default_rng().normal,
+        lambda x: x.reshape(2, 1).__setitem__(0, 1),
+    ],
+)
+def test_the_stand_in_refuses_what_cupy_refuses(stand_in, refused):
+    with pytest.raises((TypeError, AttributeError, ValueError)):
+        refused(stand_in.ones(2))
+
+
+def test_the_stand_in_wraps_indices_and_counts_waits(stand_in):
+    x, before = stand_in.arange(3), stand_in.waits
+    assert int(x[[4]].sum()) == 1
+    assert x[x > 0].shape == (2,)
+    assert stand_in.waits == before + 2

@@ -1,0 +1,161 @@
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from minirc import InputError, Reader
+from minirc.reader import run, train, training
+from minirc.reader.checkpoints import Checkpoint
+from minirc.reader.trainer import Trainer
+from tests.support.readers import TINY, write_toy_file
+
+
+@pytest.fixture
+def options(tmp_path):
+    """27 questions to train on, so 4 steps an epoch."""
+    file = write_toy_file(tmp_path / "toy.json")
+    return TINY | {"train": file, "batch_size": 8, "eval_every": 5, "cooldown": 0.5, "steps": 10}
+
+
+def outcome(folder):
+    """All that a run leaves, apart from its times."""
+    latest, best = (Checkpoint.load(folder / f"{name}.safetensors") for name in ("latest", "best"))
+    rows = [json.loads(line) for line in (folder / "metrics.jsonl").read_bytes().splitlines()]
+    weights = [checkpoint.reader.model.state_dict() for checkpoint in (latest, best)]
+    return weights, latest.optimizer, [row | {"seconds": 0} for row in rows]
+
+
+def before_step(monkeypatch, number, action):
+    step = Trainer.step
+
+    def watched(trainer, share_done):
+        if trainer.steps + 1 == number:
+            monkeypatch.setattr(Trainer, "step", step)
+            action(trainer)
+        return step(trainer, share_done)
+
+    monkeypatch.setattr(Trainer, "step", watched)
+
+
+def test_a_run_writes_its_folder_and_returns_its_best_scores(tmp_path, options, device):
+    scores = train(out := tmp_path / "run", preset="baseline", device=device, **options)
+    names = "best.safetensors config.json latest.safetensors learning-curve.png metrics.jsonl"
+    assert sorted(os.listdir(out)) == names.split()
+    config = json.loads((out / "config.json").read_bytes())
+    assert (config["format"], config["model"]["attention"]) == (1, "basic")
+    rows = outcome(out)[2]
+    assert [row["step"] for row in rows] == [5, 10]
+    assert scores["f1"] == max(row["f1"] for row in rows)
+
+
+def test_the_best_checkpoint_outlives_a_worse_score(tmp_path, options, monkeypatch):
+    scores = iter([50.0, 10.0, 50.0])
+    monkeypatch.setattr(run, "evaluate", lambda *_: {"f1": next(scores), "exact_match": 0.0})
+    options |= {"cooldown": 0.0}
+    assert train(tmp_path / "long", **options)["step"] == 5
+    train(tmp_path / "short", **options | {"steps": 5})
+    np.testing.assert_equal(outcome(tmp_path / "long")[0][1], outcome(tmp_path / "short")[0][0])
+
+
+@pytest.mark.parametrize(("number", "step"), [(signal.SIGINT, 4), (signal.SIGTERM, 7)])
+def test_an_interrupted_run_ends_bit_for_bit_where_a_whole_one_does(
+    tmp_path, options, monkeypatch, number, step
+):
+    train(tmp_path / "whole", **options)
+    before_step(monkeypatch, step, lambda _: signal.raise_signal(number))
+    with pytest.raises(KeyboardInterrupt, match=f"saved after step {step}"):
+        train(tmp_path / "cut", **options)
+    train(tmp_path / "cut", resume=True)
+    np.testing.assert_equal(outcome(tmp_path / "cut"), outcome(tmp_path / "whole"))
+
+
+def test_a_finished_run_can_be_made_longer(tmp_path, options):
+    options |= {"cooldown": 0.0, "steps": None}
+    train(tmp_path / "whole", **options | {"epochs": 2})
+    train(tmp_path / "parts", **options | {"steps": 5})
+    train(tmp_path / "parts", resume=True, **options | {"epochs": 2})
+    np.testing.assert_equal(outcome(tmp_path / "parts"), outcome(tmp_path / "whole"))
+
+
+def test_minutes_end_a_run_after_at_least_one_step(tmp_path, options):
+    assert train(tmp_path / "run", **options | {"steps": None, "minutes": 1e-6})["step"] == 1
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_its_checkpoints(
+    tmp_path, options, monkeypatch
+):
+    def poison(trainer):
+        trainer.reader.model.attention.weight.data *= np.nan
+
+    before_step(monkeypatch, 7, poison)
+    with pytest.raises(InputError, match="stopped at step 7: the loss is nan"):
+        train(out := tmp_path / "run", **options)
+    assert Checkpoint.load(out / "latest.safetensors").training["steps"] == 5
+    assert Reader.load(out).answer("The fox eats.", "Who?").probability > 0
+
+
+def test_a_full_disk_keeps_the_checkpoint_that_the_clock_saved(tmp_path, options, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(run, "SAVE_SECONDS", -1)
+    before_step(monkeypatch, 3, lambda _: monkeypatch.setattr(os, "fsync", full))
+    with pytest.raises(InputError, match="No space left"):
+        train(out := tmp_path / "run", **options)
+    assert Checkpoint.load(out / "latest.safetensors").training["steps"] == 2
+
+
+def test_a_folder_keeps_its_run_against_other_options_and_files(tmp_path, options):
+    train(out := tmp_path / "run", **options | {"steps": 1})
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    other = write_toy_file(tmp_path / "other.json", passages=5)
+    for arguments, message in [
+        (options, "already holds a run; continue it with --resume"),
+        ({"resume": True, "hidden": 8}, "has --hidden 4, not 8"),
+        ({"resume": True, "preset": "baseline"}, "has --preset bidaf, not baseline"),
+        ({"resume": True, "train": other}, "began on other questions"),
+        ({"resume": True, "glove": other}, "leave out --glove"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            train(out, **arguments)
+    assert {path: path.read_bytes() for path in out.iterdir()} == before
+    with pytest.raises(InputError, match=r"no latest\.safetensors to resume from"):
+        train(tmp_path / "typo", resume=True)
+
+
+def test_without_a_file_the_downloads_are_used_or_asked_for(tmp_path, options, monkeypatch):
+    cache = {}
+    monkeypatch.setattr(training, "cached", cache.get)
+    file = options.pop("train")
+    with pytest.raises(InputError, match="minirc download squad"):
+        train(tmp_path / "run", **options)
+    cache |= {"train": file, "glove": tmp_path / "vectors.txt"}
+    cache["glove"].write_text("fox 1 2 3 4 5\n", encoding="utf-8")
+    train(tmp_path / "run", **options)
+    assert Reader.load(tmp_path / "run").model.words.weight.data[2].tolist() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.slow
+def test_a_run_killed_again_and_again_ends_where_a_whole_one_does(tmp_path, options):
+    options |= {"train": str(options["train"]), "steps": 30, "eval_every": 1}
+    out, latest = tmp_path / "killed", tmp_path / "killed" / "latest.safetensors"
+    for attempt, delay in enumerate([0.0, 0.13, 0.31, 0.47]):
+        call = f"train({str(out)!r}, resume={attempt > 0}, **{options!r})"
+        stamp = latest.exists() and latest.stat().st_mtime_ns
+        with subprocess.Popen(
+            [sys.executable, "-c", f"from minirc.reader import *; {call}"]
+        ) as job:
+            while job.poll() is None and (latest.exists() and latest.stat().st_mtime_ns) == stamp:
+                time.sleep(0.01)
+            time.sleep(delay)
+            job.kill()
+        Reader.load(out)
+    train(out, resume=True)
+    train(tmp_path / "whole", **options)
+    np.testing.assert_equal(outcome(out), outcome(tmp_path / "whole"))
