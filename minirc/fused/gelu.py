@@ -13,7 +13,7 @@ import numpy as np
 from minirc.autograd import Array, Backward, array_module, primitive
 from minirc.autograd.device import device_of
 
-BLOCK = {"cpu": 2**15, "cuda": 2**25}  # entries at a time
+BLOCK = {"cpu": 2**16, "cuda": 2**25}  # entries at a time
 SHIFT = 3.0
 FAR = 10.0  # beyond it, the tail is below 1e-23
 
