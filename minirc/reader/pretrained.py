@@ -1,0 +1,175 @@
+"""DistilBERT (Sanh et al., 2019) on minirc's own layers, with its published weights.
+
+It reads the question and the passage as one sequence, "[CLS] question [SEP] passage [SEP]", so
+self-attention is all that it needs. B: batch, N: word pieces, D: features.
+"""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from minirc import nn
+from minirc.autograd import Array, Mask, Tensor, no_grad
+from minirc.errors import InputError
+from minirc.reader.base import Reader
+from minirc.reader.pretrained_files import read_config, read_tokenizer, read_weights
+from minirc.reader.spans import Reading
+from minirc.reader.windows import join_windows, split_windows
+from minirc.squad import Tokens
+from minirc.storage import PathLike
+
+logger = logging.getLogger(__name__)
+
+# In word pieces. These are the limits with which BERT's family is usually run on SQuAD.
+WINDOW, MAX_QUESTION, MAX_ANSWER = 384, 64, 30
+BATCH_PIECES = 2048
+EPS = 1e-12
+
+
+class DistilBert(nn.Module):
+    """Word pieces and learned positions, an encoder stack, and a start and an end logit each."""
+
+    def __init__(
+        self, words: Array, max_length: int, heads: int, layers: int, hidden: int, activation: str
+    ) -> None:
+        dim = words.shape[1]
+        self.words = nn.Embedding.from_pretrained(words, freeze=False)
+        self.positions = nn.LearnedPositions(dim, max_length)
+        self.norm = nn.LayerNorm(dim, EPS)
+        self.encoder = nn.TransformerEncoder(
+            dim, heads, layers, feed_forward=hidden, activation=activation, eps=EPS
+        )
+        self.output = nn.Linear(dim, 2)
+
+    def forward(self, ids: Array, mask: Mask | None = None) -> Tensor:
+        """The start and end logits, (B, 2, N), for ids (B, N)."""
+        x = self.norm(self.positions(self.words(ids)))  # (B, N, D)
+        return self.output(self.encoder(x, mask)).mT
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A text cut into word pieces: where each stands, and its row in the embedding."""
+
+    tokens: Tokens
+    ids: list[int]
+
+
+@dataclass(frozen=True)
+class Window:
+    """One input of the model. `ids[inside]` are the pieces `part` of the passage."""
+
+    ids: list[int]
+    inside: slice
+    part: slice
+
+
+class PretrainedReader(Reader):
+    """A DistilBert with its tokeniser."""
+
+    model: DistilBert
+
+    def __init__(self, model: DistilBert, tokenizer: Any) -> None:
+        self.model, self.tokenizer = model, tokenizer
+        self.window_size = min(WINDOW, len(model.positions.table.weight))
+
+    def pieces(self, text: str) -> Pieces:
+        legible = re.sub("[\ud800-\udfff]", "\ufffd", text)  # half a surrogate pair is no UTF-8
+        encoding = self.tokenizer.encode(legible, add_special_tokens=False)
+        offsets = encoding.offsets
+        starts, ends = np.array(offsets, dtype=np.int32).reshape(-1, 2).T
+        return Pieces(Tokens([text[i:j] for i, j in offsets], starts, ends), encoding.ids)
+
+    def windows(self, passage: Pieces, question: Pieces) -> list[Window]:
+        """The model's inputs: the question with each part of the passage in turn."""
+        if not passage.ids:
+            raise InputError("the passage holds nothing that the model can read; give it a word")
+        limit = min(MAX_QUESTION, self.window_size // 2)
+        if len(question.ids) > limit:
+            opening = " ".join(question.tokens.words[:6])
+            logger.warning("the model reads only %d word pieces of the question %r", limit, opening)
+        cls, sep = map(self.tokenizer.token_to_id, ("[CLS]", "[SEP]"))
+        prefix = [cls, *question.ids[:limit], sep]
+        windows = []
+        for part in split_windows(len(passage.ids), self.window_size - len(prefix) - 1):
+            ids = [*prefix, *passage.ids[part], sep]
+            windows.append(Window(ids, slice(len(prefix), len(ids) - 1), part))
+        return windows
+
+    def labels(self, window: Window) -> list[str]:
+        """The name of each piece, for the rows and columns of an attention map."""
+        return [self.tokenizer.id_to_token(number) for number in window.ids]
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Reading]]:
+        pieces = cache(self.pieces)  # a passage has several questions
+        windows = [self.windows(pieces(context), pieces(question)) for context, question in pairs]
+        found: dict[int, dict[int, Array]] = {}
+        for batch in _batches(windows):
+            outputs = self._logits([windows[index][number] for index, number in batch])
+            for (index, number), output in zip(batch, outputs, strict=True):
+                own, done = windows[index], found.setdefault(index, {})
+                done[number] = output[:, own[number].inside]
+                if len(done) == len(own):
+                    logits = join_windows([w.part for w in own], [done[i] for i in sorted(done)])
+                    del found[index]
+                    context = pairs[index][0]
+                    yield index, Reading(context, pieces(context).tokens, logits, MAX_ANSWER)
+
+    @no_grad()
+    def _logits(self, windows: Sequence[Window]) -> Array:
+        lengths = np.array([len(window.ids) for window in windows])
+        mask = np.arange(lengths.max()) < lengths[:, None]  # (B, N)
+        ids = np.zeros(mask.shape, dtype=np.intp)
+        ids[mask] = np.concatenate([window.ids for window in windows])
+        return self.model(ids, mask).numpy()
+
+
+def _batches(windows: Sequence[Sequence[Window]]) -> Iterator[list[tuple[int, int]]]:
+    """Batches of (question, window) numbers. Sorted by length, they need next to no padding."""
+    sizes = {(i, j): len(w.ids) for i, own in enumerate(windows) for j, w in enumerate(own)}
+    order, start = sorted(sizes, key=lambda key: -sizes[key]), 0
+    while start < len(order):
+        count = BATCH_PIECES // sizes[order[start]]
+        yield order[start : start + count]
+        start += count
+
+
+def load_pretrained(source: PathLike) -> PretrainedReader:
+    """A DistilBERT for questions, from a local folder or by owner/name from Hugging Face."""
+    config = read_config(source)
+    tokenizer = read_tokenizer(source)
+    state = read_weights(source)
+    try:
+        model = _build(config, state)
+    except (KeyError, TypeError, ValueError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"the weights of {source} do not fit its config.json ({cause}); fetch or save it again"
+        ) from error
+    if tokenizer.get_vocab_size() > len(model.words.weight):
+        raise InputError(
+            f"the tokeniser of {source} has more word pieces than its weights have; "
+            "use the tokenizer.json that the model was trained with"
+        )
+    return PretrainedReader(model.eval(), tokenizer)
+
+
+def _build(config: Mapping[str, Any], state: Mapping[str, Array]) -> DistilBert:
+    layers = sum(name.endswith("query.weight") for name in state)
+    if config["n_layers"] != layers or not isinstance(config["n_heads"], int):
+        raise ValueError(f"n_layers must be {layers}, and n_heads a whole number")
+    model = DistilBert(
+        state["words.weight"],
+        max_length=len(state["positions.table.weight"]),
+        heads=config["n_heads"],
+        layers=layers,
+        hidden=len(state["encoder.layers.0.feed_forward.expand.bias"]),
+        activation=config["activation"],
+    )
+    model.load_state_dict(state)
+    return model

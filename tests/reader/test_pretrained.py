@@ -1,0 +1,280 @@
+"""A tiny DistilBERT with random weights, saved in the published format. Nothing is downloaded."""
+
+import json
+import math
+import socket
+import string
+import sys
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from minirc import InputError, nn
+from minirc.cli import main
+from minirc.reader import Reader
+from minirc.reader.pretrained import load_pretrained
+
+hub = pytest.importorskip("huggingface_hub")
+tokenizers = pytest.importorskip("tokenizers")
+
+DIM, HIDDEN, HEADS, LAYERS, POSITIONS = 8, 12, 2, 2, 32
+SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+PIECES = [
+    *SPECIAL,
+    *["Rome", "fell", "Who", "?", ".", "[", "]"],
+    *string.ascii_letters,
+    *(f"##{letter}" for letter in string.ascii_letters),
+]
+CONFIG = {
+    "architectures": ["DistilBertForQuestionAnswering"],
+    "model_type": "distilbert",
+    "activation": "gelu",
+    "n_heads": HEADS,
+    "n_layers": LAYERS,
+}
+FLAGS = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+TOKENIZER = {
+    "version": "1.0",
+    "truncation": {"max_length": 8, "stride": 0, "strategy": "LongestFirst"},
+    "added_tokens": [
+        {"id": i, "content": piece, "special": True, **FLAGS} for i, piece in enumerate(SPECIAL)
+    ],
+    "normalizer": {
+        "type": "BertNormalizer",
+        "clean_text": True,
+        "handle_chinese_chars": True,
+        "lowercase": False,
+    },
+    "pre_tokenizer": {"type": "BertPreTokenizer"},
+    "model": {
+        "type": "WordPiece",
+        "unk_token": "[UNK]",
+        "continuing_subword_prefix": "##",
+        "max_input_chars_per_word": 100,
+        "vocab": {piece: i for i, piece in enumerate(PIECES)},
+    },
+}
+
+
+def random_weights():
+    matrices = {"qa_outputs": (2, DIM), "distilbert.embeddings.LayerNorm": (DIM,)}
+    for layer in range(LAYERS):
+        own = {f"attention.{name}_lin": (DIM, DIM) for name in ("q", "k", "v", "out")}
+        own |= {"ffn.lin1": (HIDDEN, DIM), "ffn.lin2": (DIM, HIDDEN)}
+        own |= {"sa_layer_norm": (DIM,), "output_layer_norm": (DIM,)}
+        matrices |= {f"distilbert.transformer.layer.{layer}.{k}": v for k, v in own.items()}
+    shapes = {f"{name}.weight": shape for name, shape in matrices.items()}
+    shapes |= {f"{name}.bias": shape[:1] for name, shape in matrices.items()}
+    shapes["distilbert.embeddings.word_embeddings.weight"] = (len(PIECES), DIM)
+    shapes["distilbert.embeddings.position_embeddings.weight"] = (POSITIONS, DIM)
+    rng = np.random.default_rng(0)
+    return {name: rng.normal(0, 0.6, shape).astype(np.float32) for name, shape in shapes.items()}
+
+
+def reference_logits(weights, ids):
+    """DistilBERT for one sequence in bare NumPy, from the published names."""
+
+    def linear(name, x):
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    def norm(name, x):
+        normal = (x - x.mean(-1, keepdims=True)) / x.std(-1, keepdims=True)
+        return normal * weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+    x = weights["distilbert.embeddings.word_embeddings.weight"][ids].astype(np.float64)
+    x += weights["distilbert.embeddings.position_embeddings.weight"][: len(ids)]
+    x = norm("distilbert.embeddings.LayerNorm", x)
+    for layer in (f"distilbert.transformer.layer.{number}" for number in range(LAYERS)):
+        parts = [np.hsplit(linear(f"{layer}.attention.{c}_lin", x), HEADS) for c in "qkv"]
+        powers = [(np.exp(q @ k.T / 2), v) for q, k, v in zip(*parts, strict=True)]
+        attended = np.hstack([e / e.sum(-1, keepdims=True) @ v for e, v in powers])
+        x = norm(f"{layer}.sa_layer_norm", x + linear(f"{layer}.attention.out_lin", attended))
+        hidden = linear(f"{layer}.ffn.lin1", x)
+        hidden *= (1 + np.vectorize(math.erf)(hidden / math.sqrt(2))) / 2
+        x = norm(f"{layer}.output_layer_norm", x + linear(f"{layer}.ffn.lin2", hidden))
+    return linear("qa_outputs", x).T
+
+
+@pytest.fixture(autouse=True)
+def _no_network(monkeypatch):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("went to the network"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "config.json").write_bytes(json.dumps(CONFIG).encode())
+    (tmp_path / "tokenizer.json").write_bytes(json.dumps(TOKENIZER).encode())
+    save_file(random_weights(), tmp_path / "model.safetensors")
+    return tmp_path
+
+
+def read_one(reader, context, question="Who fell?"):
+    [(_, reading)] = reader.read([(context, question)])
+    return reading
+
+
+def test_the_logits_are_distilberts_for_the_passages_pieces_alone(folder, device):
+    pieces = ["[CLS]", "Who", "fell", "?", "[SEP]", "Rome", "##o", "fell", ".", "[SEP]"]
+    expected = reference_logits(random_weights(), [PIECES.index(piece) for piece in pieces])
+    reader = Reader.load(folder, device)
+    reading = read_one(reader, " Romeo  fell.")
+    assert reading.tokens.words == ["Rome", "o", "fell", "."]
+    np.testing.assert_allclose(reading.logits, expected[:, 5:9], atol=1e-5)
+    [window] = reader.windows(reader.pieces("Romeo fell."), reader.pieces("Who fell?"))
+    assert reader.labels(window) == pieces
+
+
+def test_a_reading_does_not_depend_on_the_rest_of_its_batch(folder):
+    reader = Reader.load(folder)
+    pairs = [("Rome fell. " * count, "Who" + "?" * (count % 3)) for count in (1, 300, 4, 25, 1)]
+    readings = dict(reader.read(pairs))
+    assert sorted(readings) == [0, 1, 2, 3, 4]
+    for index, pair in enumerate(pairs):
+        alone = read_one(reader, *pair)
+        np.testing.assert_allclose(readings[index].logits, alone.logits, atol=1e-5)
+
+
+def test_a_long_passage_is_read_to_its_end_in_windows(folder):
+    reader, letters = Reader.load(folder), string.ascii_letters * 2
+    reading = read_one(reader, " ".join(letters))
+    assert reading.tokens.words == list(letters)
+    assert reading.logits.shape == (2, len(letters))
+    last_window = read_one(reader, " ".join(letters[-(POSITIONS - 6) :]))
+    np.testing.assert_allclose(reading.logits[:, -5:], last_window.logits[:, -5:], atol=1e-5)
+
+
+def test_a_long_question_is_cut_with_a_notice(folder, caplog):
+    reader = Reader.load(folder)
+    long = read_one(reader, "Rome fell.", "Who " * 100)
+    assert "reads only 16 word pieces" in caplog.text
+    np.testing.assert_array_equal(long.logits, read_one(reader, "Rome fell.", "Who " * 16).logits)
+
+
+def test_any_text_keeps_its_offsets_and_a_typed_separator_is_only_text(folder):
+    reader, text = Reader.load(folder), "😀 中文\x00 \ud800 İzmir [SEP] Rome"
+    pieces = reader.pieces(text)
+    assert pieces.tokens.words == ["😀", "中", "文", "İzmir", "[", "S", "E", "P", "]", "Rome"]
+    answer = reader.answer(text, "Who?")
+    assert answer.text == text[answer.start : answer.end] != ""
+    with pytest.raises(InputError, match="nothing that the model can read"):
+        reader.answer("\x00\x07", "Who?")
+
+
+def test_gradients_reach_every_head_and_every_weight(folder):
+    model = Reader.load(folder).model
+    with nn.record_attention(model) as maps:
+        nn.cross_entropy(model(np.array([[2, 6, 3, 4, 5, 3]])), [[3, 4]]).backward()
+    assert [weights.grad.shape for weights in maps.values()] == [(1, HEADS, 6, 6)] * LAYERS
+    assert all(parameter.grad is not None for parameter in model.parameters())
+
+
+def test_half_precision_weights_run_in_float32(folder):
+    weights = {name: array.astype(np.float16) for name, array in random_weights().items()}
+    save_file(weights, folder / "model.safetensors")
+    assert {p.dtype for p in Reader.load(folder).model.parameters()} == {np.dtype(np.float32)}
+
+
+def test_ask_and_predict_take_the_folder(folder, capsys):
+    expected = Reader.load(folder).answer("Old Rome fell.", "Who fell?").text
+    model, out = ["--model", str(folder)], folder / "out.json"
+    assert main(["ask", *model, "--context", "Old Rome fell.", "--question", "Who fell?"]) == 0
+    assert capsys.readouterr().out == expected + "\n"
+    (folder / "quiz.csv").write_bytes(b"id,context,question\na,Old Rome fell.,Who fell?\n")
+    assert main(["predict", str(folder / "quiz.csv"), *model, "--out", str(out), "--plain"]) == 0
+    assert json.loads(out.read_bytes()) == {"a": expected}
+
+
+def test_a_hub_id_fetches_three_files(folder, monkeypatch):
+    asked = []
+
+    def download(repository, name):
+        asked.append((repository, name))
+        return str(folder / name)
+
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    assert len(Reader.load("owner/name").model.encoder.layers) == LAYERS
+    names = ["config.json", "tokenizer.json", "model.safetensors"]
+    assert asked == [("owner/name", name) for name in names]
+
+
+def test_without_a_network_the_message_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match=r"owner/name .*cannot be reached.*local folder"):
+        Reader.load("owner/name")
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        ("RepositoryNotFoundError", "neither a folder nor a model"),
+        ("EntryNotFoundError", r"has no config\.json"),
+        ("HfHubHTTPError", r"cannot fetch config\.json"),
+    ],
+)
+def test_the_hubs_refusals_are_told_apart(kind, message, monkeypatch):
+    def refuse(*_):
+        error = getattr(hub.utils, kind)
+        raise error.__new__(error)  # its arguments differ between versions
+
+    monkeypatch.setattr(hub, "hf_hub_download", refuse)
+    with pytest.raises(InputError, match=message):
+        Reader.load("owner/name")
+
+
+@pytest.mark.parametrize("module", ["huggingface_hub", "tokenizers"])
+def test_a_missing_extra_is_named(folder, module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=r'pip install "\.\[hub\]"'):
+        Reader.load(folder if module == "tokenizers" else "owner/name")
+
+
+def test_a_tokenizers_release_without_offsets_is_named(folder, monkeypatch):
+    monkeypatch.setattr(tokenizers, "Encoding", object)
+    with pytest.raises(InputError, match='pip install "tokenizers<1"'):
+        Reader.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"architectures": ["RobertaForQuestionAnswering"]}, "Roberta.*runs only DistilBert"),
+        ({"architectures": ["DistilBertForMaskedLM"]}, "MaskedLM.*runs only DistilBert"),
+        ({"architectures": None, "model_type": "gpt2"}, "gpt2.*runs only DistilBert"),
+        ({"n_heads": 3}, "3 heads cannot share 8"),
+        ({"n_heads": 2.0}, "n_heads"),
+        ({"n_layers": 10**9}, "n_layers"),
+        ({"activation": "swish"}, "swish"),
+    ],
+)
+def test_another_architecture_or_a_wrong_config_is_refused(folder, config, message):
+    (folder / "config.json").write_bytes(json.dumps(CONFIG | config).encode())
+    with pytest.raises(InputError, match=message):
+        Reader.load(folder)
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
+def test_a_file_that_is_cut_short_or_missing_is_named(folder, name):
+    (folder / name).write_bytes((folder / name).read_bytes()[:50])
+    with pytest.raises(InputError, match=name):
+        load_pretrained(folder)
+    (folder / name).unlink()
+    with pytest.raises(InputError, match=f"no {name}"):
+        load_pretrained(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "message"),
+    [
+        ("qa_outputs.bias", 1, r"output\.bias has shape"),
+        ("distilbert.embeddings.word_embeddings.weight", 9, "more word pieces than its weights"),
+        ("distilbert.embeddings.word_embeddings.weight", None, "is missing"),
+    ],
+)
+def test_weights_that_do_not_fit_are_refused(folder, name, rows, message):
+    weights = load_file(folder / "model.safetensors")
+    array = weights.pop(name)
+    save_file(weights | ({name: array[:rows]} if rows else {}), folder / "model.safetensors")
+    with pytest.raises(InputError, match=message):
+        Reader.load(folder)
