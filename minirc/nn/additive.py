@@ -17,6 +17,10 @@ class AdditiveScores(Module):
         self.key = Linear(key_size, hidden_size, bias=False)  # W₁
         self.query = Linear(query_size, hidden_size, bias=False)  # W₂
         self.v = uniform(hidden_size, bound=hidden_size**-0.5)
+        # Near 0, tanh is linear: the query then adds the same to all of a row's scores, and the
+        # softmax cancels it. Larger weights start where tanh bends, so that the query matters.
+        for layer in (self.key, self.query):
+            layer.weight.data *= 4
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
         check_shape("AdditiveScores queries", queries, batch=None, length=None, features=None)
