@@ -1,0 +1,20 @@
+"""Solution: cross-entropy."""
+
+import numpy as np
+
+from minirc import Array, Backward, primitive
+
+
+@primitive
+def cross_entropy(logits: Array, *, targets: Array) -> tuple[Array, Backward]:
+    """The mean of -ln softmax(logits)[target], for logits (batch, classes) and targets (batch,)."""
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    log_p = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    rows = np.arange(len(logits))
+
+    def backward(grad: Array) -> Array:
+        difference = np.exp(log_p)
+        difference[rows, targets] -= 1
+        return grad * difference / len(logits)
+
+    return -log_p[rows, targets].mean(), backward

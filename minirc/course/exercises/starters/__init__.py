@@ -1,0 +1,1 @@
+"""The files that `minirc exercises start` copies."""

@@ -1,0 +1,17 @@
+"""Write the layer: attention with a mask.
+
+Write it on Tensors, and autograd does the backward. You will want `@`, `.mT` and
+`minirc.softmax(scores, mask=...)`, whose mask has to broadcast to the scores.
+B: batch, N: queries, M: keys, D: features.
+"""
+
+from minirc import Mask, Tensor
+
+
+def attention(x: Tensor, memory: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+    """Each word of x (B, N, D) looks at memory (B, M, D), whose mask (B, M) is False at padding.
+
+    Returns weights·memory (B, N, D), and the weights softmax(x·memoryᵀ/√D), (B, N, M).
+    With nothing to look at, the weights are 0.
+    """
+    raise NotImplementedError  # your code here
