@@ -3,8 +3,9 @@
 from minirc.autograd.tensor import Primitive, Tensor, primitive  # first: it loads the operations
 
 # isort: split
+from minirc.autograd.checker.check import gradcheck
+from minirc.autograd.checker.results import GradcheckError, GradcheckReport
 from minirc.autograd.device import Array, Mask, array_module
-from minirc.autograd.gradcheck import GradcheckError, gradcheck
 from minirc.autograd.graph import Backward
 from minirc.autograd.modes import no_grad, plain
 from minirc.autograd.probabilities import log_softmax, softmax
@@ -15,6 +16,7 @@ __all__ = [
     "Array",
     "Backward",
     "GradcheckError",
+    "GradcheckReport",
     "Mask",
     "Primitive",
     "Tensor",

@@ -55,23 +55,9 @@ def first(result):
 
 def gradcheck_layer(layer, run, *inputs):
     """Check `run(*inputs)` against the inputs and every parameter of `layer`, plain and fused."""
-    places = [
-        (module, name)
-        for _, module in layer.named_modules()
-        for name, value in vars(module).items()
-        if isinstance(value, minirc.nn.Parameter)
-    ]
-    parameters = [getattr(module, name) for module, name in places]
-
-    def with_parameters(*tensors):
-        with contextlib.ExitStack() as patches:
-            for (module, name), tensor in zip(places, tensors[len(inputs) :], strict=True):
-                patches.enter_context(mock.patch.object(module, name, tensor))
-            return first(run(*tensors[: len(inputs)]))
-
     for mode in (contextlib.nullcontext, minirc.plain):
         with mode():
-            minirc.gradcheck(with_parameters, *inputs, *parameters)
+            minirc.gradcheck(lambda layer, *inputs: run(*inputs), layer, *inputs)
 
 
 def values_and_gradients(layer, run, *inputs, device="cpu", upstream=None):

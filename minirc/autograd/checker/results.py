@@ -1,0 +1,60 @@
+"""What gradcheck returns, and what it raises."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class GradcheckReport:
+    """A check that passed. A slope is the derivative along one entry or one random direction."""
+
+    inputs: tuple[str, ...]  # the inputs and parameters that were checked
+    slopes: int
+    max_error: float  # the largest relative error among the slopes that were confirmed
+    kinks: int  # slopes taken at a kink or a tie, where there is no one derivative
+    unresolved: int  # slopes too small to tell from rounding, as autograd's were too
+    kinked: tuple[str, ...] = ()  # the primitives that were at a kink
+
+    def __str__(self) -> str:
+        text = (
+            f"The gradients of {listed(self.inputs)} agree with finite differences "
+            f"(slopes measured: {self.slopes}, largest relative error: {self.max_error:.0e})."
+        )
+        if self.kinks:
+            where = f" of {listed(self.kinked)}" if self.kinked else ""
+            text += f"\nAt a kink or a tie{where}, and so checked on both sides: {self.kinks}."
+        if self.unresolved:
+            text += f"\nToo small to tell from rounding: {self.unresolved}."
+        return text
+
+
+@dataclass(eq=False)
+class GradcheckError(AssertionError):
+    """A gradient that is wrong, or that cannot be checked. What is not known is None."""
+
+    summary: str
+    cause: str | None = None  # a few fixed words, such as "flipped sign"
+    advice: str | None = None
+    primitive: str | None = None
+    file: str | None = None
+    line: int | None = None
+    input: str | None = None
+    index: tuple[int, ...] | None = None
+    analytic: float | None = None
+    numeric: float | None = None
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        details = [f'File "{self.file}", line {self.line}'] if self.file else []
+        if self.analytic is not None:
+            place = "along a direction" if self.index is None else f"at index {self.index}"
+            numeric = "" if self.numeric is None else f", numeric {self.numeric:.7g}"
+            details.append(f"`{self.input}` {place}: analytic {self.analytic:.7g}{numeric}")
+        details += self.notes
+        if self.cause:
+            details.append(f"Likely cause: {self.cause}. {self.advice}")
+        return "\n  ".join([self.summary, *details])
+
+
+def listed(names: tuple[str, ...], most: int = 4) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
