@@ -1,0 +1,160 @@
+"""One small call of every primitive and every layer: the table that `minirc gradcheck` runs.
+
+Sizes differ from axis to axis, so that a mix-up cannot go unseen, and masks have padding.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import minirc
+from minirc import fused, nn
+from minirc.autograd import (
+    Array,
+    GradcheckReport,
+    arithmetic,
+    elementwise,
+    gaussian,
+    gradcheck,
+    probabilities,
+    reductions,
+    shaping,
+)
+from minirc.autograd.checker.subject import bookmark_randomness
+from minirc.fused.basic import affine
+from minirc.fused.multi_head import attention_weights
+from minirc.reader.config import PRESETS, ReaderConfig
+from minirc.reader.model import ReaderModel
+from minirc.reader.pretrained import DistilBert
+from minirc.squad.batches import Batcher
+from minirc.squad.examples import Example
+from minirc.squad.vocabulary import Vocabulary
+
+MASK = np.array([[True, True, True, True], [True, True, False, False]])  # (2, 4)
+SHORT_MASK = MASK[::-1, :3]  # (2, 3)
+IDS = np.array([[1, 3, 3, 2], [2, 1, 0, 0]])  # with repeats, and padded like MASK
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    fn: Callable[..., Any]
+    inputs: tuple[Any, ...]
+    options: dict[str, Any]
+
+    def run(self) -> GradcheckReport:
+        return gradcheck(self.fn, *self.inputs, **self.options)
+
+
+def call(fn: Any, *inputs: Any, **options: Any) -> Check:
+    return Check(getattr(fn, "__name__", type(fn).__name__), fn, inputs, options)
+
+
+def primitive_checks() -> list[Check]:
+    rng = np.random.default_rng(0)
+
+    def x(*shape: int) -> Array:
+        return rng.normal(size=shape)
+
+    def positive(*shape: int) -> Array:
+        return rng.uniform(0.5, 2, shape)
+
+    def cell() -> list[Array]:
+        return [x(3, 6), x(2, 6), x(6), x(6)]
+
+    return [
+        call(arithmetic.add, x(2, 3), x(3)),
+        call(arithmetic.subtract, x(2, 3), x(2, 1)),
+        call(arithmetic.negative, x(2, 3)),
+        call(arithmetic.multiply, x(2, 3), x(3)),
+        call(arithmetic.divide, x(2, 3), positive(3)),
+        call(arithmetic.power, positive(2, 3), x(3)),
+        call(arithmetic.matmul, x(2, 3, 4), x(4, 5)),
+        call(elementwise.exp, x(2, 3)),
+        call(elementwise.log, positive(2, 3)),
+        call(elementwise.sqrt, positive(2, 3)),
+        call(elementwise.tanh, x(2, 3)),
+        call(elementwise.sigmoid, x(2, 3)),
+        call(elementwise.relu, x(3, 4)),
+        call(gaussian.normal_cdf, x(2, 3)),
+        call(reductions.total, x(2, 3, 4), axis=1, keepdims=False),
+        call(reductions.mean, x(2, 3, 4), axis=(0, 2), keepdims=True),
+        call(reductions.maximum, x(2, 3, 4), axis=-1, keepdims=False),
+        call(shaping.reshape, x(2, 3, 4), shape=(4, 6)),
+        call(shaping.transpose, x(2, 3, 4), axes=(-1, 0, 1)),
+        call(shaping.index, x(4, 3), key=IDS),
+        call(shaping.join, x(2, 3), x(2, 1), x(2, 2), axis=1),
+        call(shaping.pile, x(2, 4), x(2, 4), x(2, 4), axis=1),
+        call(shaping.select, x(2, 4), x(4), condition=MASK),
+        call(shaping.move, x(2, 3), device="cpu"),
+        call(probabilities.masked_softmax, x(2, 4), axis=-1, mask=MASK),
+        call(probabilities.masked_log_softmax, x(2, 4), axis=-1, mask=MASK),
+        call(affine, x(2, 3, 4), x(4, 5), x(5)),
+        call(fused.take_rows, x(4, 3), ids=IDS),
+        call(fused.dropout, x(2, 4), keep=MASK, p=0.25),
+        call(fused.gelu, x(2, 3)),
+        call(fused.layer_norm, x(2, 3, 5), x(5), x(5), eps=1e-5),
+        call(attention_weights, x(2, 3, 5), x(2, 4, 5), mask=MASK[:, None, :]),
+        call(fused.additive_scores, x(2, 3, 5), x(2, 4, 5), x(5)),
+        call(fused.char_cnn, x(4, 2), x(3, 2, 5), x(5), words=IDS),
+        call(fused.gru, x(2, 4, 3), *cell(), *cell(), mask=MASK),
+    ]
+
+
+def layer_checks() -> list[Check]:
+    """The same layers every time, and the caller's random stream is left where it was."""
+    rewind = bookmark_randomness()
+    try:
+        minirc.seed(0)
+        return [*_layers(np.random.default_rng(0)), *map(_reader, PRESETS)]
+    finally:
+        rewind()
+
+
+def _layers(rng: np.random.Generator) -> list[Check]:
+    x, other = rng.normal(size=(2, 4, 6)), rng.normal(size=(2, 3, 6))
+    pair = x, other, MASK, SHORT_MASK
+    return [
+        call(nn.Linear(6, 5), x),
+        call(nn.Embedding(4, 3), IDS),
+        call(nn.Dropout(0.3), x),
+        call(nn.CharCNN(4, 2, filters=5, width=3), IDS),
+        call(nn.GRUCell(6, 3), x[:, 0], other[:, 0, :3]),
+        call(nn.GRU(6, 3, 2, bidirectional=True, dropout=0.3), x, MASK),
+        call(nn.ModelingLayer(6, 5), x, MASK),
+        call(nn.dot_product_attention, other, x, x[..., :5], MASK[:, None, :]),
+        call(nn.BasicAttention(6), *pair),
+        call(nn.BiDAF(6), *pair),
+        call(nn.AdditiveScores(6, 6, 5), x, other),
+        call(nn.SelfAttention(6, 5), x, MASK),
+        call(nn.SoftmaxOutput(6), x),
+        call(nn.AnswerPointer(6, 5), *pair),
+        call(nn.cross_entropy, x[..., 0], IDS[:, 0] - 1, MASK),
+        call(nn.gelu, x),
+        call(nn.LayerNorm(6), x),
+        call(nn.FeedForward(6, 5, "gelu"), x),
+        call(nn.SinusoidalPositions(6), x),
+        call(nn.LearnedPositions(6, 5), x),
+        call(nn.scaled_dot_product_attention, other, x, x[..., :5], MASK[:, None, :]),
+        call(nn.MultiheadAttention(6, 2), x, mask=MASK, causal=True),
+        call(nn.TransformerEncoderLayer(6, 2, dropout=0.3), x, MASK),
+        call(nn.TransformerDecoderLayer(6, 2), *pair),
+        call(nn.TransformerEncoder(6, 2, 2, norm_first=True), x, MASK),
+        call(nn.TransformerDecoder(6, 2, 1, norm_first=True), *pair),
+        call(nn.Transformer(4, 5, 6, 2, 1), IDS, IDS[:, :3], MASK),
+        call(DistilBert(rng.normal(size=(4, 6)), 5, 2, 1, 7, "gelu"), IDS, MASK),
+    ]
+
+
+def _reader(preset: str) -> Check:
+    """The loss of a whole reader, as in training, on two questions."""
+    config = ReaderConfig.preset(preset, hidden=4, word_dim=5, char_dim=3, filters=6)
+    examples = [
+        Example(("The", "owl", "saw", "the", "fox"), ("Who", "saw", "it"), span=(0, 1)),
+        Example(("Foxes", "eat", "mice"), ("Eat", "what"), span=(2, 2)),
+    ]
+    words, chars = Vocabulary(["the", "owl", "saw", "eat"]), Vocabulary("aehostw")
+    model = ReaderModel(config, nn.Embedding(len(words), config.word_dim), len(chars))
+    return Check(f"reader {preset}", model.loss, (Batcher(words, chars)(examples),), {})
