@@ -12,6 +12,7 @@ import numpy as np
 
 from minirc.autograd import Array, Backward, array_module, primitive
 from minirc.autograd.device import device_of
+from minirc.autograd.modes import recording
 
 BLOCK = {"cpu": 2**16, "cuda": 2**25}  # entries at a time
 SHIFT = 3.0
@@ -22,21 +23,20 @@ FAR = 10.0  # beyond it, the tail is below 1e-23
 def gelu(x: Array) -> tuple[Array, Backward]:
     """y = x·Φ(x) = max(x, 0) - a·Φ(-a), so dy/dx = Φ(x) + x·exp(-x²/2)/√(2π)."""
     xp, flat, step = array_module(x), x.reshape(-1), BLOCK[device_of(x)]
-    blocks = [slice(start, start + step) for start in range(0, x.size, step)]
-
     y = xp.empty_like(flat)
-    for block in blocks:
-        a, _, tail = _tail(flat[block])
+    slope = xp.empty_like(flat) if recording.get() else None  # dy/dx, cheap while Φ is at hand
+    for start in range(0, x.size, step):
+        block = slice(start, start + step)
+        a, bell, tail = _tail(flat[block])
+        if slope is not None:
+            odd = 0.5 - tail + a * bell * (2 * math.pi) ** -0.5  # dy/dx - ½ at a; it is odd in x
+            xp.add(0.5, xp.sign(flat[block]) * odd, out=slope[block])
         tail *= a
         xp.subtract(flat[block].clip(0, math.inf), tail, out=y[block])
 
     def backward(grad: Array) -> Array:
-        grad, grad_x = grad.reshape(-1), xp.empty_like(flat)
-        for block in blocks:
-            a, bell, tail = _tail(flat[block])
-            slope = 0.5 - tail + a * bell * (2 * math.pi) ** -0.5  # dy/dx - ½ at a; it is odd in x
-            xp.multiply(0.5 + xp.sign(flat[block]) * slope, grad[block], out=grad_x[block])
-        return grad_x.reshape(x.shape)
+        assert slope is not None
+        return grad * slope.reshape(x.shape)
 
     return y.reshape(x.shape), backward
 
