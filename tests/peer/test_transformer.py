@@ -85,11 +85,13 @@ def assert_agree(ours, theirs, run_ours, run_theirs, lengths=(5,)):
     output.backward(upstream)
     expected.backward(torch.tensor(upstream))
 
-    np.testing.assert_allclose(output.data, expected.detach(), atol=1e-9)
+    np.testing.assert_allclose(output.data, expected.detach(), rtol=0, atol=1e-9)
     for x, other in zip(inputs, their_inputs, strict=True):
-        np.testing.assert_allclose(x.grad, other.grad, atol=1e-9)
+        np.testing.assert_allclose(x.grad, other.grad, rtol=0, atol=1e-9)
     for mine, other in pairs:
-        np.testing.assert_allclose(np.concatenate([p.grad.T for p in mine]), other.grad, atol=1e-9)
+        np.testing.assert_allclose(
+            np.concatenate([p.grad.T for p in mine]), other.grad, rtol=0, atol=1e-9
+        )
 
 
 def their_block(kind, options):
