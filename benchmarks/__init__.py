@@ -1,0 +1,1 @@
+"""minirc beside PyTorch. Run `python -m benchmarks --help` in the checkout."""
