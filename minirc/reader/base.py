@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from minirc import nn
+from minirc.autograd import Array, Tensor, no_grad
 from minirc.errors import InputError
-from minirc.reader.spans import Answer, Reading
-from minirc.squad import Question
+from minirc.reader.explaining import evaluating, label_maps, record_with_gradients
+from minirc.reader.explanation import Explanation
+from minirc.reader.layers import Words
+from minirc.reader.spans import Answer, Reading, choose_span, rank_spans
+from minirc.reader.windows import Passage, Window, join_windows, shares
+from minirc.squad import Question, Tokens
 from minirc.squad.limits import check_passage, check_question
 from minirc.storage import PathLike
+
+NEXT_BEST = 5
 
 
 class Reader(ABC):
     """Answers a question with a span of a passage. Get one from `Reader.load`."""
 
     model: nn.Module
+    max_answer: int  # tokens
 
     @staticmethod
-    def load(source: PathLike, device: str = "cpu") -> Reader:
-        """Open a run folder (its best checkpoint), a checkpoint file, or a published DistilBERT."""
+    def load(source: PathLike | None = None, device: str = "cpu") -> Reader:
+        """Open a run folder (its best checkpoint), a checkpoint file, or a published DistilBERT.
+
+        None is the small reader that ships with minirc.
+        """
         from minirc.reader.loading import load_reader  # it imports the subclasses
 
         reader = load_reader(source)
         reader.model.eval().to(device)
         return reader
-
-    @abstractmethod
-    def read(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Reading]]:
-        """Yield (index, reading) for each (context, question), in any order."""
 
     def answer(self, context: str, question: str, *, greedy: bool = False) -> Answer:
         """The likeliest span. With `greedy`, the likeliest start and then its likeliest end."""
@@ -37,6 +46,40 @@ class Reader(ABC):
         check_question(question)
         [(_, reading)] = self.read([(context, question)])
         return reading.answer(greedy)
+
+    def explain(self, context: str, question: str, *, greedy: bool = False) -> Explanation:
+        """The answer, its rivals, and every attention map with its gradient.
+
+        The model's parameters, their `.grad` and its mode stay as they were.
+        """
+        check_passage(context)
+        check_question(question)
+        [passage] = self._prepare([(context, question)])
+        [(_, reading)] = self._read([passage])
+        p_start, p_end = reading.probabilities
+        span = choose_span(p_start, p_end, self.max_answer, greedy)
+        ranked = rank_spans(p_start, p_end, self.max_answer, NEXT_BEST + 1)
+        rivals = [other for other in ranked if other != span][:NEXT_BEST]
+
+        windows = zip(passage.windows, shares(passage.parts), strict=True)
+        window, share = next((window, share) for window, share in windows if span[0] < share.stop)
+        recorded = record_with_gradients(
+            self.model, lambda: self._forward([window.input]), window, share, reading, span
+        )
+        words = self._words(window, passage.tokens, question)
+        return Explanation(
+            context=context,
+            question=question,
+            answer=reading.cut_out(span, p_start, p_end),
+            next_best=[reading.cut_out(rival, p_start, p_end) for rival in rivals],
+            tokens=passage.tokens,
+            span=span,
+            p_start=p_start,
+            p_end=p_end,
+            window=range(window.part.start, window.part.stop),
+            words=words,
+            maps=label_maps(recorded, words),
+        )
 
     def predict(
         self, questions: Sequence[Question], *, greedy: bool = False, progress: bool = False
@@ -56,3 +99,45 @@ class Reader(ABC):
         )
         texts = {index: reading.answer(greedy).text for index, reading in bar}
         return {question.id: texts[index] for index, question in enumerate(questions)}
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Reading]]:
+        """Yield (index, reading) for each (context, question), in any order."""
+        return self._read(self._prepare(pairs))
+
+    def _read(self, passages: Sequence[Passage]) -> Iterator[tuple[int, Reading]]:
+        """Batch the windows of all the passages, and join each passage's once they are all read."""
+        owners = [(i, n) for i, own in enumerate(passages) for n in range(len(own.windows))]
+        inputs = [window.input for passage in passages for window in passage.windows]
+        done: dict[int, dict[int, Array]] = defaultdict(dict)
+        for group in self._groups(inputs):
+            for i, logits in zip(group, self.logits([inputs[i] for i in group]), strict=True):
+                index, number = owners[i]
+                passage, found = passages[index], done[index]
+                found[number] = logits[:, passage.windows[number].inside]
+                if len(found) == len(passage.windows):
+                    del done[index]
+                    joined = join_windows(passage.parts, [found[n] for n in sorted(found)])
+                    yield index, Reading(passage.context, passage.tokens, joined, self.max_answer)
+
+    def logits(self, inputs: Sequence[Any]) -> Array:
+        """(B, 2, N) for one batch of the model's inputs, without dropout."""
+        with no_grad(), evaluating(self.model):
+            return self._forward(inputs).numpy()
+
+    # What each kind of reader supplies
+
+    @abstractmethod
+    def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:
+        """Cut each (context, question) into tokens and windows."""
+
+    @abstractmethod
+    def _groups(self, inputs: Sequence[Any]) -> Iterable[list[int]]:
+        """The indices of the windows' inputs, in batches that need little padding."""
+
+    @abstractmethod
+    def _forward(self, inputs: Sequence[Any]) -> Tensor:
+        """Pad one batch and run the model: the start and end logits, (B, 2, N)."""
+
+    @abstractmethod
+    def _words(self, window: Window, tokens: Tokens, question: str) -> Words:
+        """The labels of one window's attention maps. `tokens` are the whole passage's."""

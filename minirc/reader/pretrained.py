@@ -12,14 +12,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from minirc import nn
-from minirc.autograd import Array, Mask, Tensor, no_grad
+from minirc.autograd import Array, Mask, Tensor
 from minirc.errors import InputError
 from minirc.reader.base import Reader
+from minirc.reader.layers import Words
 from minirc.reader.pretrained_files import read_config, read_tokenizer, read_weights
-from minirc.reader.spans import Reading
-from minirc.reader.windows import join_windows, split_windows
+from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens
 from minirc.storage import PathLike
 
@@ -46,7 +47,7 @@ class DistilBert(nn.Module):
         )
         self.output = nn.Linear(dim, 2)
 
-    def forward(self, ids: Array, mask: Mask | None = None) -> Tensor:
+    def forward(self, ids: ArrayLike, mask: Mask | None = None) -> Tensor:
         """The start and end logits, (B, 2, N), for ids (B, N)."""
         x = self.norm(self.positions(self.words(ids)))  # (B, N, D)
         return self.output(self.encoder(x, mask)).mT
@@ -60,19 +61,11 @@ class Pieces:
     ids: list[int]
 
 
-@dataclass(frozen=True)
-class Window:
-    """One input of the model. `ids[inside]` are the pieces `part` of the passage."""
-
-    ids: list[int]
-    inside: slice
-    part: slice
-
-
 class PretrainedReader(Reader):
     """A DistilBert with its tokeniser."""
 
     model: DistilBert
+    max_answer = MAX_ANSWER
 
     def __init__(self, model: DistilBert, tokenizer: Any) -> None:
         self.model, self.tokenizer = model, tokenizer
@@ -98,45 +91,40 @@ class PretrainedReader(Reader):
         windows = []
         for part in split_windows(len(passage.ids), self.window_size - len(prefix) - 1):
             ids = [*prefix, *passage.ids[part], sep]
-            windows.append(Window(ids, slice(len(prefix), len(ids) - 1), part))
+            windows.append(Window(ids, part, inside=slice(len(prefix), len(ids) - 1)))
         return windows
 
-    def labels(self, window: Window) -> list[str]:
-        """The name of each piece, for the rows and columns of an attention map."""
-        return [self.tokenizer.id_to_token(number) for number in window.ids]
-
-    def read(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Reading]]:
+    def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:
         pieces = cache(self.pieces)  # a passage has several questions
-        windows = [self.windows(pieces(context), pieces(question)) for context, question in pairs]
-        found: dict[int, dict[int, Array]] = {}
-        for batch in _batches(windows):
-            outputs = self._logits([windows[index][number] for index, number in batch])
-            for (index, number), output in zip(batch, outputs, strict=True):
-                own, done = windows[index], found.setdefault(index, {})
-                done[number] = output[:, own[number].inside]
-                if len(done) == len(own):
-                    logits = join_windows([w.part for w in own], [done[i] for i in sorted(done)])
-                    del found[index]
-                    context = pairs[index][0]
-                    yield index, Reading(context, pieces(context).tokens, logits, MAX_ANSWER)
+        return [
+            Passage(context, pieces(context).tokens, self.windows(pieces(context), pieces(asked)))
+            for context, asked in pairs
+        ]
 
-    @no_grad()
-    def _logits(self, windows: Sequence[Window]) -> Array:
-        lengths = np.array([len(window.ids) for window in windows])
+    def _groups(self, inputs: Sequence[list[int]]) -> Iterator[list[int]]:
+        order, start = sorted(range(len(inputs)), key=lambda i: -len(inputs[i])), 0
+        while start < len(order):
+            count = BATCH_PIECES // len(inputs[order[start]])
+            yield order[start : start + count]
+            start += count
+
+    def _forward(self, inputs: Sequence[list[int]]) -> Tensor:
+        lengths = np.array([len(ids) for ids in inputs])
         mask = np.arange(lengths.max()) < lengths[:, None]  # (B, N)
         ids = np.zeros(mask.shape, dtype=np.intp)
-        ids[mask] = np.concatenate([window.ids for window in windows])
-        return self.model(ids, mask).numpy()
+        ids[mask] = np.concatenate(inputs)
+        return self.model(ids, mask)
 
-
-def _batches(windows: Sequence[Sequence[Window]]) -> Iterator[list[tuple[int, int]]]:
-    """Batches of (question, window) numbers. Sorted by length, they need next to no padding."""
-    sizes = {(i, j): len(w.ids) for i, own in enumerate(windows) for j, w in enumerate(own)}
-    order, start = sorted(sizes, key=lambda key: -sizes[key]), 0
-    while start < len(order):
-        count = BATCH_PIECES // sizes[order[start]]
-        yield order[start : start + count]
-        start += count
+    def _words(self, window: Window, tokens: Tokens, question: str) -> Words:
+        """Each piece as it was written, and not as "[UNK]". "##" marks the rest of a word."""
+        start, stop = window.inside.start, window.inside.stop
+        asked = self.pieces(question).tokens.words[: start - 2]
+        written = ["[CLS]", *asked, "[SEP]", *tokens.words[window.part], "[SEP]"]
+        words = [
+            "##" * self.tokenizer.id_to_token(number).startswith("##") + word
+            for number, word in zip(window.input, written, strict=True)
+        ]
+        return Words(words, question=range(1, start - 1), passage=range(start, stop))
 
 
 def load_pretrained(source: PathLike) -> PretrainedReader:

@@ -1,6 +1,7 @@
 """From a score for each start and each end to an answer."""
 
 from dataclasses import dataclass
+from html import escape
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,6 +10,7 @@ from minirc.autograd import Array, log_softmax
 from minirc.squad.tokens import Tokens
 
 MAX_ANSWER = 20  # tokens
+SHOWN_AROUND = 2000  # characters on each side of an answer, in a notebook
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,25 @@ class Answer:
     start: int
     end: int
     probability: float
+
+    _context = ""  # not a field: it serves the notebook, and is neither compared nor printed
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the passage with the answer marked."""
+        left, right = max(0, self.start - SHOWN_AROUND), self.end + SHOWN_AROUND
+        before = "… " * (0 < left < len(self._context)) + self._context[left : self.start]
+        after = self._context[self.end : right] + " …" * (right < len(self._context))
+        return (
+            '<p dir="auto" style="white-space: pre-wrap">'
+            f"{as_html(before)}<mark>{as_html(self.text)}</mark>{as_html(after)}</p>"
+            f"<p><small>probability {self.probability:.3f}</small></p>"
+        )
+
+
+def as_html(text: str) -> str:
+    """A user's text as HTML. Each $ stands alone, or a notebook would typeset what two enclose."""
+    legible = text.encode("utf-8", "replace").decode()  # half a surrogate pair becomes "?"
+    return escape(legible).replace("$", "<span>$</span>")
 
 
 @dataclass(frozen=True)
@@ -37,9 +58,15 @@ class Reading:
 
     def answer(self, greedy: bool = False) -> Answer:
         p_start, p_end = self.probabilities
-        first, last = choose_span(p_start, p_end, self.max_answer, greedy)
+        return self.cut_out(choose_span(p_start, p_end, self.max_answer, greedy), p_start, p_end)
+
+    def cut_out(self, span: tuple[int, int], p_start: Array, p_end: Array) -> Answer:
+        """The answer that runs from the token `span[0]` to the token `span[1]`."""
+        first, last = span
         start, end = int(self.tokens.starts[first]), int(self.tokens.ends[last])
-        return Answer(self.context[start:end], start, end, float(p_start[first] * p_end[last]))
+        answer = Answer(self.context[start:end], start, end, float(p_start[first] * p_end[last]))
+        object.__setattr__(answer, "_context", self.context)
+        return answer
 
 
 def choose_span(
@@ -49,6 +76,19 @@ def choose_span(
 
     The greedy rule, which is the paper's, settles the start first and then looks for its end.
     """
-    ends = sliding_window_view(np.concatenate([p_end, np.zeros(max_answer - 1)]), max_answer)
+    ends = _ends(p_end, max_answer)
     start = int((p_start if greedy else p_start * ends.max(axis=1)).argmax())
     return start, start + int(ends[start].argmax())
+
+
+def rank_spans(p_start: Array, p_end: Array, max_answer: int, count: int) -> list[tuple[int, int]]:
+    """The `count` likeliest of those spans, best first."""
+    ends = _ends(p_end, max_answer)
+    starts = np.argsort(-p_start * ends.max(axis=1), kind="stable")[:count]  # no other can compete
+    spans = [(i, j) for i in starts.tolist() for j in range(i, min(i + max_answer, len(p_end)))]
+    return sorted(spans, key=lambda span: -p_start[span[0]] * p_end[span[1]])[:count]
+
+
+def _ends(p_end: Array, max_answer: int) -> Array:
+    """(N, max_answer): for each start, p_end of the tokens at which its span may end."""
+    return sliding_window_view(np.concatenate([p_end, np.zeros(max_answer - 1)]), max_answer)

@@ -1,10 +1,36 @@
 """Reading a passage of any length with a model that takes only so many tokens at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from minirc.autograd import Array
+from minirc.squad import Tokens
+
+
+@dataclass(frozen=True)
+class Window:
+    """One input of a model. The logits at `inside` are those of the passage's tokens `part`."""
+
+    input: Any
+    part: slice
+    inside: slice
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A context made ready for one question: its tokens, and the windows that cover them."""
+
+    context: str
+    tokens: Tokens
+    windows: list[Window]
+
+    @property
+    def parts(self) -> list[slice]:
+        return [window.part for window in self.windows]
 
 
 def split_windows(length: int, size: int) -> list[slice]:
@@ -15,16 +41,20 @@ def split_windows(length: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in starts]
 
 
-def join_windows(windows: Sequence[slice], logits: Sequence[Array]) -> Array:
-    """One (2, length) array from each window's own.
+def shares(windows: Sequence[slice]) -> list[slice]:
+    """The tokens that take their logits from each window.
 
-    Where two windows overlap, a token takes its logits from the one in which it is further from
-    the edge, since that one has seen more of its surroundings.
+    Where two windows overlap, a token goes to the one in which it is further from the edge, since
+    that one has seen more of its surroundings.
     """
-    seams = [(windows[i].stop + windows[i + 1].start) // 2 for i in range(len(windows) - 1)]
-    edges = [0, *seams, windows[-1].stop]
+    seams = [(left.stop + right.start) // 2 for left, right in pairwise(windows)]
+    return [slice(*edges) for edges in pairwise([0, *seams, windows[-1].stop])]
+
+
+def join_windows(windows: Sequence[slice], logits: Sequence[Array]) -> Array:
+    """One (2, length) array from each window's own."""
     pieces = [
-        logits[i][:, edges[i] - window.start : edges[i + 1] - window.start]
-        for i, window in enumerate(windows)
+        own[:, share.start - window.start : share.stop - window.start]
+        for window, share, own in zip(windows, shares(windows), logits, strict=True)
     ]
     return np.concatenate(pieces, axis=1)

@@ -1,7 +1,7 @@
 """The readers that minirc trains: a ReaderModel with its vocabularies."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -9,12 +9,12 @@ from functools import cache
 import numpy as np
 
 from minirc import nn
-from minirc.autograd import Array, no_grad
+from minirc.autograd import Tensor
 from minirc.reader.base import Reader
 from minirc.reader.config import ReaderConfig
+from minirc.reader.layers import Words
 from minirc.reader.model import ReaderModel
-from minirc.reader.spans import Reading
-from minirc.reader.windows import join_windows, split_windows
+from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens, WordVectors, tokenize
 from minirc.squad.batches import Batcher, sorted_groups
 from minirc.squad.examples import Example, count_words
@@ -31,7 +31,7 @@ class WordReader(Reader):
     def __init__(
         self, config: ReaderConfig, words: Vocabulary, chars: Vocabulary, embedding: nn.Embedding
     ) -> None:
-        self.config = config
+        self.config, self.max_answer = config, config.max_answer
         self.batcher = Batcher(words, chars, config.max_word)
         self.model = ReaderModel(config, embedding, len(chars))
 
@@ -65,38 +65,31 @@ class WordReader(Reader):
         logger.info("word vectors cover %.1f%% of the training text", 100 * known / counts.total())
         return cls(config, words, Vocabulary.most_common(char_counts, config.max_chars), embedding)
 
-    def read(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Reading]]:
-        split = cache(self._split)
-        examples, owners = [], []  # one for each window of each pair
-        for index, (context, question) in enumerate(pairs):
-            words = tuple(tokenize(question).words)
-            for number, passage in enumerate(split(context)[2]):
-                examples.append(Example(passage, words))
-                owners.append((index, number))
+    def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:
+        split = cache(self._split)  # a passage has several questions
+        passages = []
+        for context, question in pairs:
+            tokens, parts = split(context)
+            asked = tuple(tokenize(question).words)
+            windows = [
+                Window(Example(words, asked), part, slice(0, len(words))) for part, words in parts
+            ]
+            passages.append(Passage(context, tokens, windows))
+        return passages
 
-        done: dict[int, dict[int, Array]] = defaultdict(dict)
-        for group in sorted_groups(examples, BATCH_TOKENS):
-            for i, logits in zip(group, self.logits([examples[i] for i in group]), strict=True):
-                index, number = owners[i]
-                done[index][number] = logits[:, : len(examples[i].passage)]
-                context = pairs[index][0]
-                tokens, windows, _ = split(context)
-                if len(done[index]) == len(windows):
-                    parts = done.pop(index)
-                    joined = join_windows(windows, [parts[n] for n in range(len(windows))])
-                    yield index, Reading(context, tokens, joined, self.config.max_answer)
-
-    def _split(self, context: str) -> tuple[Tokens, list[slice], list[tuple[str, ...]]]:
-        """A passage's tokens, its windows, and the words of each window."""
+    def _split(self, context: str) -> tuple[Tokens, list[tuple[slice, tuple[str, ...]]]]:
+        """A passage's tokens, and the place and the words of each of its windows."""
         tokens = tokenize(context)
-        windows = split_windows(len(tokens), self.config.max_context)
-        return tokens, windows, [tuple(tokens.words[window]) for window in windows]
+        parts = split_windows(len(tokens), self.config.max_context)
+        return tokens, [(part, tuple(tokens.words[part])) for part in parts]
 
-    @no_grad()
-    def logits(self, examples: Sequence[Example]) -> Array:
-        """(B, 2, N), without dropout."""
-        training = self.model.training
-        try:
-            return self.model.eval()(self.batcher(examples)).numpy()
-        finally:
-            self.model.train(training)
+    def _groups(self, inputs: Sequence[Example]) -> Iterator[list[int]]:
+        return sorted_groups(inputs, BATCH_TOKENS)
+
+    def _forward(self, inputs: Sequence[Example]) -> Tensor:
+        return self.model(self.batcher(inputs))
+
+    def _words(self, window: Window, tokens: Tokens, question: str) -> Words:
+        asked = window.input.question
+        words = [*asked, *window.input.passage]
+        return Words(words, question=range(len(asked)), passage=range(len(asked), len(words)))

@@ -1,5 +1,7 @@
 """Spans, windows and Reader.answer."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 import minirc
 from minirc.reader import ReaderConfig
-from minirc.reader.spans import Reading, choose_span
+from minirc.reader.spans import Reading, choose_span, rank_spans
 from minirc.reader.windows import join_windows, split_windows
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, WordVectors, tokenize
@@ -27,6 +29,8 @@ def test_the_chosen_span_beats_every_allowed_one(length, cap, rng):
     allowed = [(i, j) for i in range(length) for j in range(i, min(i + cap, length))]
     best = max(allowed, key=lambda span: p_start[span[0]] * p_end[span[1]])
     assert choose_span(p_start, p_end, cap) == best
+    ranked = sorted(allowed, key=lambda span: -p_start[span[0]] * p_end[span[1]])
+    assert rank_spans(p_start, p_end, cap, 6) == ranked[:6]
 
 
 def test_an_answer_is_a_slice_of_the_passage():
@@ -35,6 +39,26 @@ def test_an_answer_is_a_slice_of_the_passage():
     answer = Reading(context, tokenize(context), logits).answer()
     assert (answer.text, answer.start, answer.end) == ("$1,000 (net)", 10, 22)
     assert answer.probability == pytest.approx(0.3)
+
+
+def answer_at(context, word):
+    tokens = tokenize(context)
+    return Reading(context, tokens, np.tile(np.array(tokens.words) == word, (2, 1)) * 99).answer()
+
+
+def test_an_answer_shows_its_passage_in_a_notebook_and_has_four_fields():
+    answer = answer_at("<b>$5 & $6 for 中\ud800", "for")
+    shown = "&lt;b&gt;<span>$</span>5 &amp; <span>$</span>6 <mark>for</mark> 中?</p>"
+    assert shown in answer._repr_html_()
+    assert asdict(answer) == {"text": "for", "start": 11, "end": 14, "probability": 1}
+    bare = minirc.Answer(**asdict(answer))
+    assert (bare, repr(bare)) == (answer, repr(answer))
+    assert "><mark>for</mark></p>" in bare._repr_html_()
+
+
+def test_a_notebook_shows_only_the_surroundings_of_an_answer_in_a_long_passage():
+    shown = answer_at("a " * 9000 + "owl" + " b" * 9000, "owl")._repr_html_()
+    assert "… " + "a " * 1000 + "<mark>owl</mark>" + " b" * 1000 + " …" in shown
 
 
 @given(length=st.integers(1, 200), size=st.integers(1, 40))

@@ -121,8 +121,7 @@ def test_the_logits_are_distilberts_for_the_passages_pieces_alone(folder, device
     reading = read_one(reader, " Romeo  fell.")
     assert reading.tokens.words == ["Rome", "o", "fell", "."]
     np.testing.assert_allclose(reading.logits, expected[:, 5:9], atol=1e-5)
-    [window] = reader.windows(reader.pieces("Romeo fell."), reader.pieces("Who fell?"))
-    assert reader.labels(window) == pieces
+    assert reader.explain("Romeo fell.", "Who fell?").words.all == pieces
 
 
 def test_a_reading_does_not_depend_on_the_rest_of_its_batch(folder):
@@ -167,6 +166,40 @@ def test_gradients_reach_every_head_and_every_weight(folder):
         nn.cross_entropy(model(np.array([[2, 6, 3, 4, 5, 3]])), [[3, 4]]).backward()
     assert [weights.grad.shape for weights in maps.values()] == [(1, HEADS, 6, 6)] * LAYERS
     assert all(parameter.grad is not None for parameter in model.parameters())
+
+
+def test_an_explanation_has_every_head_and_keeps_unknown_words_as_written(folder, device):
+    reader, context = Reader.load(folder, device), "中 Romeo fell. " * 20
+    explanation = reader.explain(context, "Who é?")
+    assert explanation.answer == reader.answer(context, "Who é?")
+    assert [(m.layer, m.head) for m in explanation.maps] == [
+        (f"encoder.layers.{layer}.attention.weights", head) for layer in (0, 1) for head in (0, 1)
+    ]
+    words = explanation.words
+    assert words.on("question") == ["Who", "é", "?"]
+    assert set(words.on("passage")) == {"中", "Rome", "##o", "fell", "."}
+    assert explanation.span[0] in explanation.window
+    assert "of 100." in explanation.notice
+    for attention in explanation.maps:
+        assert attention.rows == attention.columns == words.all
+        to_question = attention.weights[5:-1, 1:4]
+        assert [weight for *_, weight in explanation.most_attended(attention)] == list(
+            to_question.max(axis=1)
+        )
+
+
+def test_an_explanations_gradient_is_that_of_the_passages_own_softmax(folder):
+    reader = Reader.load(folder)
+    explanation = reader.explain("Rome fell.", "Who?")
+    with nn.record_attention(reader.model) as maps:
+        logits = reader.model(np.array([[PIECES.index(word) for word in explanation.words.all]]))
+    nn.cross_entropy(logits[0, :, 4:7], list(explanation.span)).backward()  # a mean of two
+    expected = -2 * np.concatenate([weights.grad[0] for weights in maps.values()])
+    np.testing.assert_allclose([m.gradient for m in explanation.maps], expected, atol=1e-5)
+
+
+def test_a_question_without_a_word_piece_is_explained_too(folder):
+    assert Reader.load(folder).explain("Rome fell.", "\x07").most_attended() == []
 
 
 def test_half_precision_weights_run_in_float32(folder):

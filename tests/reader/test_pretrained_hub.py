@@ -39,7 +39,7 @@ def test_logits_heads_and_gradients_match_the_transformers_library(reader):
     inputs = tokenizer([QUESTION, "When?"], [PASSAGE * 8, PASSAGE], padding=True)
     ids, mask = np.array(inputs["input_ids"]), np.array(inputs["attention_mask"]) != 0
     [window] = reader.windows(reader.pieces(PASSAGE * 8), reader.pieces(QUESTION))
-    assert window.ids == ids[0].tolist()
+    assert window.input == ids[0].tolist()
 
     expected = oracle(torch.tensor(ids), torch.tensor(mask), output_attentions=True)
     expected.attentions[0].retain_grad()
