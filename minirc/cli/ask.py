@@ -2,11 +2,16 @@
 
 import argparse
 import json
+import logging
 from dataclasses import asdict
 
 from minirc.cli import flags
 from minirc.reader import Reader
 from minirc.squad import read_text
+from minirc.storage import check_writable
+from minirc.viz.answer_page import save_page
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,12 +22,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print text, start, end and probability"
     )
+    parser.add_argument(
+        "--html", metavar="FILE", help="also write a page that shows every attention map"
+    )
     flags.add_reader(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     context = read_text(args.context_file) if args.context is None else args.context
+    if args.html is not None:
+        check_writable(args.html, inputs=[args.context_file, args.model])
     with flags.engine(args):
         reader = Reader.load(args.model, args.device)
-        answer = reader.answer(context, args.question, greedy=args.greedy)
+        if args.html is None:
+            answer = reader.answer(context, args.question, greedy=args.greedy)
+        else:
+            explanation = reader.explain(context, args.question, greedy=args.greedy)
+            answer = explanation.answer
+            save_page(explanation, args.html)
+            logger.info("%s", f"Wrote {args.html}. {explanation.notice}".strip())
     print(json.dumps(asdict(answer), ensure_ascii=False) if args.json else answer.text)

@@ -1,0 +1,66 @@
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+
+import minirc
+from minirc.viz import answer_figures as figures
+from minirc.viz.figures import render
+from tests.support.readers import tiny_reader
+
+CONTEXT, QUESTION = "<b> cost $5 or $x^$ in 中 and Αθήνα", "Was it $5 or $6_?"
+
+
+@pytest.fixture
+def explanation():
+    return tiny_reader().explain(CONTEXT, QUESTION)
+
+
+def drawn(figure):
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        svg = ElementTree.fromstring(render(figure, "svg"))
+    return [node.text for node in svg.iterfind(".//{*}text")]
+
+
+def grounds(figure):
+    return np.array([text.get_bbox_patch().get_facecolor() for text in figure.axes[0].texts])
+
+
+def test_the_passage_is_drawn_as_written_with_its_answer_marked(explanation):
+    figure = figures.passage_figure(explanation)
+    assert drawn(figure) == [*explanation.tokens.words, QUESTION]
+    first, last = explanation.span
+    assert np.flatnonzero(grounds(figure)[:, 3]).tolist() == list(range(first, last + 1))
+
+
+def test_the_distributions_and_the_spans_are_the_explanations(explanation):
+    figure = figures.distributions_figure(explanation)
+    assert QUESTION in drawn(figure)
+    for axes, p in zip(figure.axes, (explanation.p_start, explanation.p_end), strict=True):
+        np.testing.assert_array_equal(axes.patches[0].get_data().values, p)
+
+    figure, spans = figures.spans_figure(explanation), [explanation.answer, *explanation.next_best]
+    assert {span.text for span in spans} <= set(drawn(figure))
+    assert [bar.get_width() for bar in figure.axes[0].patches] == [s.probability for s in spans]
+
+
+def test_a_map_is_drawn_by_weight_or_by_weight_times_gradient(explanation):
+    attention = explanation.main_map
+    for gradient, values in ((False, attention.weights), (True, attention.weight_times_gradient)):
+        image = figures.attention_figure(attention, gradient=gradient).axes[0].images[0]
+        np.testing.assert_array_equal(image.get_array(), values)
+
+    attention.gradient[3] = [1, -1] + [0] * (len(attention.columns) - 2)
+    figure = figures.word_figure(attention, 3, gradient=True)
+    assert drawn(figure)[: len(attention.columns)] == attention.columns
+    (red, _, blue, alpha) = grounds(figure).T
+    assert np.sign(blue - red)[:2].tolist() == [1, -1]
+    assert not alpha[2:].any()
+
+
+def test_each_word_stands_over_its_most_attended_question_word(explanation):
+    expected = [word for *pair, _ in explanation.most_attended() for word in pair]
+    assert drawn(figures.most_attended_figure(explanation))[: len(expected)] == expected
+    with pytest.raises(minirc.InputError, match="does not attend to the question"):
+        figures.most_attended_figure(explanation, explanation.maps[1])
