@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from minirc.autograd.checker.compare import Comparison
+from minirc.autograd.checker.compare import Comparison, measure
 from minirc.autograd.checker.differences import STEPS, USUAL
 from minirc.autograd.checker.evidence import Evidence, measured, unravel
 from minirc.autograd.checker.subject import holding
@@ -18,10 +18,19 @@ from minirc.autograd.device import Array
 
 
 def likely_cause(e: Evidence) -> tuple[str, str] | tuple[None, None]:
-    for cause, test in CAUSES.items() if e.wrong.any() else ():
+    tests = CAUSES if e.wrong.any() else {"tie": _tie}
+    for cause, test in tests.items():
         if advice := test(e):
             return cause, advice
     return None, None
+
+
+def _tie(e: Evidence) -> str | None:
+    """No entry is wrong alone, but some are at a kink, and together they are."""
+    vaguest = unravel(np.where(e.known, e.margin, 0).argmax(), e.leaf.shape)
+    if measure(e.entry(vaguest)).verdict == "kink":
+        return "Entries that tie have to share one gradient, so that their shares add up to it."
+    return None
 
 
 def _zeros(e: Evidence) -> str | None:
@@ -40,7 +49,10 @@ def _flipped_sign(e: Evidence) -> str | None:
 
 def _swapped(e: Evidence) -> str | None:
     for other, grad in e.comparison.grads.items():
-        if e.fits(grad):
+        if not e.fits(grad):
+            continue
+        direction = e.trace.draw(other.shape) * e.comparison.scale(other)
+        if measure(e.comparison.line(other, direction)).verdict == "wrong":
             name = e.trace.subject.leaves[other]
             return f"The gradient given to `{name}` belongs here. Keep to the arguments' order."
     return None
@@ -52,10 +64,9 @@ def _constant_factor(e: Evidence) -> str | None:
     if not (factor and math.isfinite(factor) and e.fits(e.analytic / factor)):
         return None
     # One entry, or many that are equal, would fit some factor by chance. Try other values.
-    x = e.trace.values[e.leaf]
-    with holding(e.leaf, x + 0.05 * e.trace.draw(x.shape) * np.where(e.scale * x, x, e.scale)):
+    with holding(e.leaf, e.trace.values[e.leaf] + 0.05 * e.trace.nudge(e.leaf)):
         elsewhere = Comparison(Trace(e.trace.subject, e.trace.rng))
-        line = elsewhere.line(e.leaf, e.trace.draw(x.shape) * e.scale)
+        line = elsewhere.line(e.leaf, e.trace.draw(e.leaf.shape) * e.scale)
         if not math.isclose(line.analytic, factor * measured(line)[0], rel_tol=1e-4):
             return None
 
@@ -106,8 +117,7 @@ def _derivative_left_out(e: Evidence) -> str | None:
 
 def _overwriting(e: Evidence) -> str | None:
     """Each wrong entry is copied to several outputs, and gets the share of just one of them."""
-    for position in np.flatnonzero(e.wrong)[:8]:
-        index = unravel(position, e.leaf.shape)
+    for index in e.some_wrong():
         shares = _shares(e, index)
         slopes = shares[shares != 0] / e.trace.upstream[shares != 0]
         kept = np.isclose(shares[shares != 0], e.analytic[index], rtol=1e-5, atol=0)
@@ -120,28 +130,27 @@ def _overwriting(e: Evidence) -> str | None:
 
 
 def _missing_term(e: Evidence) -> str | None:
-    """The backward ignores some outputs that the entry moves, and heeds none that it does not."""
-    index = e.worst()
-    shares = _shares(e, index)
-    moved = abs(shares) > 1e-6 * abs(shares).max()
+    """The backward ignores some outputs that an entry moves, and heeds none that it does not."""
 
-    def passed_back(outputs: Array) -> bool:
+    def passed_back(outputs: Array, index: tuple[int, ...]) -> bool:
         return bool(e.trace.gradients(e.trace.upstream * outputs)[e.leaf][index])
 
-    if not e.analytic[index] or passed_back(shares == 0):
+    if any(passed_back(_shares(e, index) == 0, index) for index in e.some_wrong()):
         return None
-    for position in np.argsort(-abs(shares))[: min(moved.sum(), 16)]:
-        if not passed_back(np.arange(len(shares)) == position):
+    shares = abs(_shares(e, index := e.worst()))
+    for position in np.argsort(-shares)[:16] if e.analytic[index] else ():
+        alone = np.arange(len(shares)) == position
+        if shares[position] > 1e-6 * shares.max() and not passed_back(alone, index):
             output = unravel(position, e.trace.outputs[0].shape)
             return f"This entry moves the output at {output}, but gets no gradient from there."
-    return _missing_in_row(e, index)
+    return None
 
 
-def _missing_in_row(e: Evidence, index: tuple[int, ...]) -> str | None:
+def _term_of_row(e: Evidence) -> str | None:
     """A mean or a variance gives each entry of its row a term of the form a + b·x."""
-    row = index[:-1]
+    row = e.worst()[:-1]
     known = e.known[row]
-    if not index or known.sum() < 4:
+    if known.sum() < 4:
         return None
     x, analytic, numeric = (a[row][known] for a in (e.trace.values[e.leaf], e.analytic, e.numeric))
 
@@ -153,7 +162,7 @@ def _missing_in_row(e: Evidence, index: tuple[int, ...]) -> str | None:
     if len(set(x)) >= 4 and linear_in_x(numeric - analytic) and not linear_in_x(numeric):
         return (
             "Along the last axis the error is a + b·x, which is what comes back through a row's "
-            "mean and variance. One of those terms is missing or wrong."
+            "mean and variance."
         )
     return None
 
@@ -174,4 +183,5 @@ CAUSES: dict[str, Callable[[Evidence], str | None]] = {  # the more specific com
     "derivative left out": _derivative_left_out,
     "overwriting": _overwriting,
     "missing term": _missing_term,
+    "missing or wrong term": _term_of_row,
 }

@@ -54,10 +54,7 @@ def _check_beside_kink(at_kink: Comparison) -> None:
     is x, yet autograd gives it slope 0 at 0.
     """
     trace, confirmed = at_kink.trace, False
-    nudges = {
-        leaf: NUDGE * trace.draw(x.shape) * np.where(x == 0, 1, np.where(np.isfinite(x), x, 0))
-        for leaf, x in trace.values.items()
-    }
+    nudges = {leaf: NUDGE * trace.nudge(leaf) for leaf in trace.values}
     for side in (1, -1):
         with ExitStack() as moves:
             for leaf, nudge in nudges.items():

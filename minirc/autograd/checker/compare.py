@@ -7,7 +7,6 @@ import numpy as np
 
 from minirc.autograd.checker.differences import Line, length
 from minirc.autograd.checker.slopes import Slope, judge
-from minirc.autograd.checker.subject import holding
 from minirc.autograd.checker.trace import Trace
 from minirc.autograd.device import Array
 from minirc.autograd.tensor import Tensor
@@ -81,18 +80,29 @@ def measure(line: Line) -> Slope:
         slope = judge(line)
     if slope.verdict == "wrong" and _backward_has_rounded(line, slope):
         return replace(slope, verdict="unresolved", margin=np.inf)
+    if slope.verdict == "wrong" and slope.at_kink and _several_kinks_meet(line):
+        return replace(slope, verdict="kink")
     return slope
 
 
 def _backward_has_rounded(line: Line, slope: Slope) -> bool:
-    """A backward that works out ½ - (½ - tiny) is off by a last digit of ½, and moves in stairs."""
-    trace, leaf = line.trace, line.leaf
-    last_digit = trace.epsilon * abs(line.upstream[line.moved]).sum() * abs(line.direction).max()
-    if abs(slope.analytic - slope.numeric) > 4 * last_digit:
-        return False
-    with holding(leaf, trace.values[leaf] + 1e-9 * line.direction):
-        grad = Trace(trace.subject, trace.rng).gradients(line.upstream)[leaf]
-    return Line(trace, leaf, line.direction, line.upstream, grad).analytic == line.analytic
+    """A backward that takes ½ - (½ - tiny) is off by a last digit of ½, and moves in stairs."""
+    size = abs(line.upstream[line.moved]).sum() * abs(line.direction).max()
+    return (
+        abs(slope.analytic - slope.numeric) <= 4 * line.trace.epsilon * size
+        and line.analytic_at(1e-9 * line.direction) == line.analytic
+    )
+
+
+def _several_kinks_meet(line: Line) -> bool:
+    """As in relu(xW)v at x = 0. The slopes to the left and right then bound nothing.
+
+    It shows in three or more different slopes all round the point. We settle for one near those.
+    """
+    shifts = (1e-9 * line.trace.nudge(line.leaf) for _ in range(12))
+    around = np.sort([line.analytic_at(shift) for shift in shifts])
+    jumps = np.diff(around) > 1e-3 * abs(around).max()
+    return bool(jumps.sum() >= 2 and abs(line.analytic - around.mean()) < 5 * np.ptp(around))
 
 
 def only(array: Array, index: tuple[int, ...]) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from minirc.autograd.checker.subject import holding
 from minirc.autograd.checker.trace import Trace
 from minirc.autograd.device import Array
 from minirc.autograd.tensor import Tensor
@@ -69,10 +70,18 @@ class Line:
         self._hidden = 100 * float(abs(last_digits).sum() + trace.epsilon * weights.sum())
 
     def steps(self) -> list[float]:
-        """The ladder, and more rungs below a tiny input: ln x is steep on the scale of x."""
-        smallest = float(abs(self._x[self._x != 0]).min(initial=1))
-        lower = [smallest * step for step in STEPS[2:10]]
-        return STEPS + [step for step in lower if 0 < step < STEPS[-1] / 3]
+        """The ladder, and lower rungs for a steep f, or a tiny x: ln x bends on the scale of x."""
+        scales = {float(abs(self._x[self._x != 0]).min(initial=1)), 1 / max(self.norm, 1)}
+        steps = list(STEPS)
+        for scale in sorted(scales, reverse=True):
+            steps += [scale * step for step in STEPS[2:10] if 0 < scale * step < steps[-1] / 3]
+        return steps
+
+    def analytic_at(self, shift: Array) -> float:
+        """The slope that autograd claims a little way off."""
+        with holding(self.leaf, self.trace.values[self.leaf] + shift):
+            grad = Trace(self.trace.subject, self.trace.rng).gradients(self.upstream)[self.leaf]
+        return float((grad * self.direction)[self.direction != 0].sum())
 
     def slopes(self, step: float) -> tuple[Array, Array]:
         """Each output's share of the slope, to the left and to the right."""

@@ -40,6 +40,11 @@ class Evidence:
         errors = np.where(self.wrong, abs(self.analytic - self.numeric), -1)
         return unravel(errors.argmax(), errors.shape)
 
+    def some_wrong(self) -> list[tuple[int, ...]]:
+        """Up to 16 of the wrong entries, from all over the array."""
+        positions = np.flatnonzero(self.wrong)
+        return [unravel(i, self.leaf.shape) for i in positions[:: len(positions) // 16 + 1]]
+
     def error(self, summary: str) -> GradcheckError:
         error = GradcheckError(summary, input=self.trace.subject.leaves[self.leaf])
         if self.wrong.any():

@@ -18,6 +18,7 @@ class Slope:
     analytic: float
     numeric: float
     margin: float  # how far the truth may be from `numeric`
+    at_kink: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ def judge(line: Line) -> Slope:
     usual = at(STEPS[USUAL])
     if max(abs(line.analytic), abs(usual.central)) <= usual.noise:  # is it 0, or merely small?
         largest = at(STEPS[0])
-        if line.analytic == usual.size == largest.size == 0:  # nothing moves, as under a mask
-            return Slope("confirmed", 0, 0, 0)
+        if line.analytic == usual.size == largest.size == 0 and largest.noise < 1e-4:
+            return Slope("confirmed", 0, 0, 0)  # nothing moves, as under a mask
         if abs(line.analytic) + abs(largest.central) + largest.gap <= 10 * largest.noise:
             return Slope("unresolved", line.analytic, largest.central, 10 * largest.noise)
     for d in (at(STEPS[rung]) for rung in (USUAL, 4, 3, 8)):
@@ -85,9 +86,11 @@ def _weigh(line: Line, ladder: list[Rung]) -> Slope:
     bounds = _tightest(ladder)
     if bounds.gap_stays and bounds.own.gap > 4 * bounds.own.hidden_noise:
         # There is no one derivative. Anything between the two slopes will do, and nothing else.
-        return slope("kink" if allows(bounds, bounds.reach) else "wrong", bounds, bounds.reach)
+        verdict: Verdict = "kink" if allows(bounds, bounds.reach) else "wrong"
+        return Slope(verdict, line.analytic, bounds.own.central, bounds.reach, at_kink=True)
+    absorbed = bounds.own.size == 0 and not allows(bounds, bounds.reach)  # f rounds small steps off
     for rung in sharpest:
-        if abs(rung.own.central - bounds.own.central) <= bounds.reach + rung.margin:
+        if absorbed or abs(rung.own.central - bounds.own.central) <= bounds.reach + rung.margin:
             return slope("wrong", rung, rung.margin)
     return slope("unresolved" if allows(bounds, bounds.reach) else "wrong", bounds, bounds.reach)
 

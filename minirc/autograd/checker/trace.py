@@ -40,6 +40,11 @@ class Trace:
         numbers = self.rng.uniform(-1, 1, shape)
         return np.asarray(numbers + np.copysign(0.5, numbers))
 
+    def nudge(self, leaf: Tensor) -> Array:
+        """A random shift in proportion to each entry. A 0 moves too, and -inf does not."""
+        x = self.values[leaf]
+        return self.draw(x.shape) * np.where(x == 0, 1, np.where(np.isfinite(x), x, 0))
+
     def gradients(self, upstream: Array) -> dict[Tensor, Array]:
         """What autograd makes of `upstream`. Every `.grad` in the graph is left as it was."""
         saved = {tensor: tensor.grad for tensor in (*self.graph, *self.values)}

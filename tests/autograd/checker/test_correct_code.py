@@ -35,6 +35,12 @@ def noisy(x):
 
 
 @minirc.primitive
+def network(x):
+    w, v = np.random.default_rng(0).normal(size=(2, 3, 8))
+    return np.maximum(x @ w, 0) @ v.T, lambda grad: (grad @ v * (x @ w > 0)) @ w.T
+
+
+@minirc.primitive
 def guarded_log(x):
     if (x <= 0).any():
         raise ValueError("not positive")
@@ -47,6 +53,7 @@ def guarded_log(x):
         (lambda x: sine(1e6 * x), X),
         (lambda x: (1e8 * x).tanh(), 1e-8 * X),
         (lambda x: (1e4 * x).sigmoid(), np.zeros(2)),
+        (lambda x: (1e15 * x).tanh(), np.zeros(2)),
         (lambda x: (200 * x).exp(), X),
         (lambda x: x.log(), np.array([1e-30, 1e-9, 1, 1e30])),
         (lambda x: 1 / x, np.array([1e-7, -1e-12])),
@@ -123,6 +130,11 @@ def test_kinks_and_ties_are_reported_as_such(device, fn, x, kinked):
     assert report.kinks > 0
     assert report.kinked == (kinked,)
     assert f"kink or a tie of {kinked}" in str(report)
+
+
+@pytest.mark.parametrize("rows", [2, 50])
+def test_many_kinks_inside_one_primitive(rows):
+    assert gradcheck(network, np.zeros((rows, 3))).kinked == ("network",)
 
 
 def test_a_smooth_function_reports_no_kink():

@@ -71,10 +71,11 @@ CAUSES = [
     ("transpose", np.matmul, lambda g, a, b: (g @ b, a.T @ g), [(3, 3), (3, 3)]),
     ("transpose", np.matmul, lambda g, a, b: (g @ b.T, g.T @ a), [(3, 3), (3, 3)]),
     ("transpose", np.matmul, lambda g, a, b: (g @ b.T, g.T @ a), [(2, 3), (3, 4)]),
+    ("constant factor", np.add, lambda g, a, b: (g, 2 * g), [(3,), (3,)]),
     ("transpose", np.transpose, lambda g, x: g.reshape(x.shape), [(2, 3)]),
     ("overwriting", lambda x: x[[2, 2, 0]], scatter, [(3, 2)]),
     ("missing term", soft, lambda g, x: g * soft(x) * (1 - soft(x)), [(2, 4)]),
-    ("missing term", norm, norm_without_variance, [(2, 5)]),
+    ("missing or wrong term", norm, norm_without_variance, [(2, 5)]),
     ("NaN", np.sin, lambda g, x: g * np.nan, [(3,)]),
     ("write in place", lambda x: 2 * x, lambda g, x: np.multiply(g, 2, out=g), [(3,)]),
     ("write in place", lambda x: np.multiply(x, 2, out=x), lambda g, x: 2 * g, [(3,)]),
@@ -172,6 +173,7 @@ def test_a_huge_entry_does_not_hide_a_tiny_one(copies):
 
 def test_a_slope_that_rounding_swallows_is_not_passed():
     assert failure(faulty(lambda x: x + 1e15, lambda g, x: 1.01 * g), normal(3)).cause == "rounding"
+    assert failure(faulty(lambda x: x + 1e20, lambda g, x: 0 * g), normal(3)).cause == "rounding"
     assert failure(faulty(lambda x: 1e-30 * x, lambda g, x: 0 * g), normal(3)).cause == "rounding"
 
 
@@ -179,6 +181,7 @@ def test_a_slope_that_rounding_swallows_is_not_passed():
     "backward",
     [
         lambda g, x: g * np.where(x == 0, 5, x > 0),  # outside the two slopes
+        lambda g, x: g * np.where(x == 0, -1, x > 0),
         lambda g, x: 0 * g,  # between them at 0, but wrong beside it
         lambda g, x: g,
         lambda g, x: 0.5 * g,
@@ -193,7 +196,7 @@ def test_a_kink_is_no_excuse(backward, size):
 def test_a_tie_may_not_multiply_the_gradient():
     greedy = faulty(np.max, lambda g, x: g * (x == x.max()))
     error = failure(greedy, np.array([4.0, 4.0, 1.0]))
-    assert error.analytic == pytest.approx(2 * error.numeric)
+    assert error.cause == "tie"
 
 
 @pytest.mark.parametrize(

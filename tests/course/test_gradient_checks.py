@@ -1,0 +1,70 @@
+"""The table behind `minirc gradcheck` leaves nothing out, and the command can fail."""
+
+import importlib
+import pkgutil
+
+import pytest
+
+import minirc
+from minirc import nn
+from minirc.autograd import Primitive, elementwise, random
+from minirc.cli import gradcheck as command
+from minirc.cli import main
+from minirc.course.gradient_checks import layer_checks, primitive_checks
+from minirc.nn.module import observers
+from minirc.reader.config import PRESETS
+from tests.support.mutants import recorded, with_known_fault
+
+
+def everything_defined():
+    for package in (minirc.autograd, minirc.fused, minirc.nn, minirc.reader):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            yield from vars(importlib.import_module(module.name)).values()
+
+
+def test_every_primitive_has_a_row():
+    primitives = {x for x in everything_defined() if isinstance(x, Primitive)}
+    assert primitives == {check.fn for check in primitive_checks()}
+
+
+def test_every_layer_runs_in_some_row():
+    checks, ran = layer_checks(), set()
+    token = observers.set((lambda module, _: ran.add(type(module)),))
+    try:
+        for check in checks:
+            recorded(check)
+    finally:
+        observers.reset(token)
+    layers = {x for x in everything_defined() if isinstance(x, type) and issubclass(x, nn.Module)}
+    assert layers - ran == {nn.Module}
+    names = {check.name for check in checks}
+    assert set(nn.__all__) - names == {"Module", "Parameter", "record_attention"}
+    assert {f"reader {preset}" for preset in PRESETS} <= names
+
+
+def test_building_the_table_leaves_the_random_stream_alone():
+    state = random.generator.bit_generator.state
+    layer_checks()
+    assert random.generator.bit_generator.state == state
+
+
+def test_a_wrong_primitive_fails_its_rows_with_a_diagnosis(monkeypatch, capsys):
+    few = [check for check in layer_checks() if check.name in ("Linear", "GRU")]
+    monkeypatch.setattr(command, "layer_checks", lambda: few)
+    flipped = with_known_fault(elementwise.tanh, lambda gradient, *_: -gradient, 0)
+    monkeypatch.setattr(elementwise.tanh, "forward", flipped)
+    assert main(["gradcheck"]) == 1
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[:2] for line in lines if "WRONG" in line] == [
+        ["tanh", "WRONG"],
+        ["GRU", "WRONG"],  # the fused twin does without the primitive
+    ]
+    assert "GRU plain: The backward of `tanh` is wrong." in lines
+
+
+@pytest.mark.slow
+def test_the_whole_table_passes(capsys):
+    assert main(["gradcheck"]) == 0
+    assert capsys.readouterr().out.count(" ok ") == len(primitive_checks()) + 2 * len(
+        layer_checks()
+    )
