@@ -85,4 +85,6 @@ def describe_layer(name: str) -> Layer:
         case ["encoder", "layers", depth, "attention", _]:
             about = "Question and passage are one sequence, so any word may attend to any other."
             return Layer(f"Layer {depth}", "both", "both", about)
+    if name not in FIXED:
+        raise LookupError(f"to explain the attention map {name!r}, add it to FIXED in {__file__}")
     return FIXED[name]
