@@ -61,7 +61,8 @@ class Panel {
   addWord(word, place) {
     const span = element("span", word);
     span.classList.toggle("answer", within(index.answer, place));
-    span.onpointerenter = () => point(place);
+    // Not pointerenter, which also fires when the arrow keys scroll a word under a resting pointer.
+    span.onpointermove = () => span.classList.contains("current") || point(place);
     span.onfocus = () => hold(place);
     span.onkeydown = (event) => this.move(event, place);
     find(place < index.passageStart ? ".question" : ".passage", this.root).append(span, " ");
@@ -113,7 +114,7 @@ class Panel {
     canvas.style.height = `${Math.min(1.2 * rows.length, 16)}rem`;
     canvas.getContext("2d").putImageData(image, 0, 0);
     const axes = map.rows ? "words down the side attend to words across" : "one row";
-    const caption = `The whole map: ${axes}. The deepest colour is a size of ${most.toPrecision(2)}.`;
+    const caption = `The whole map: ${axes}. The deepest colour stands for ${most.toPrecision(2)}.`;
     find("figcaption", this.root).textContent = caption;
   }
 
@@ -142,7 +143,7 @@ class Panel {
   // What a word shades: its row or, if it only receives attention, its column.
   line(place) {
     if (map.rows === null) {
-      return { values: this.rows[0], range: map.columns, lead: ["One row for all: "], outline: "0" };
+      return { values: this.rows[0], range: map.columns, lead: ["Its only row: "], outline: "0" };
     }
     const word = element("b", element("bdi", index.words[place]));
     const own = within(map.rows, place) ? map.rows : map.columns;
