@@ -15,6 +15,7 @@ from minirc.autograd.arithmetic import matmul
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question
 from minirc.squad.batches import Batch
+from minirc.squad.examples import Example
 
 Work = tuple[float, Callable[[], object]]  # a loss to compare, and one round of work
 
@@ -93,7 +94,14 @@ class Prediction(Workload):
             from benchmarks.torch_models import TorchReader
 
             model = TorchReader(reader.model).to(device).eval()
-            reader.logits = torch.inference_mode()(lambda x: model(reader.batcher(x)).cpu().numpy())
+
+            def logits(examples: Sequence[Example]) -> Iterator[tuple[int, minirc.Array]]:
+                for group in reader._groups(examples):
+                    with torch.inference_mode():
+                        output = model(reader.batcher([examples[i] for i in group]))
+                    yield from zip(group, output.cpu().numpy(), strict=True)
+
+            reader._logits = logits
         else:
             reader.model.to(device)
         first = self.questions[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from minirc import nn
@@ -13,6 +14,7 @@ from minirc.errors import InputError
 from minirc.reader.explaining import evaluating, label_maps, record_with_gradients
 from minirc.reader.explanation import Explanation
 from minirc.reader.layers import Words
+from minirc.reader.parallel import MAX_THREADS, map_on_cores
 from minirc.reader.spans import Answer, Reading, choose_span, rank_spans
 from minirc.reader.windows import Passage, Window, join_windows, shares
 from minirc.squad import Question, Tokens
@@ -109,20 +111,26 @@ class Reader(ABC):
         owners = [(i, n) for i, own in enumerate(passages) for n in range(len(own.windows))]
         inputs = [window.input for passage in passages for window in passage.windows]
         done: dict[int, dict[int, Array]] = defaultdict(dict)
-        for group in self._groups(inputs):
-            for i, logits in zip(group, self.logits([inputs[i] for i in group]), strict=True):
-                index, number = owners[i]
-                passage, found = passages[index], done[index]
-                found[number] = logits[:, passage.windows[number].inside]
-                if len(found) == len(passage.windows):
-                    del done[index]
-                    joined = join_windows(passage.parts, [found[n] for n in sorted(found)])
-                    yield index, Reading(passage.context, passage.tokens, joined, self.max_answer)
+        for i, logits in self._logits(inputs):
+            index, number = owners[i]
+            passage, found = passages[index], done[index]
+            found[number] = logits[:, passage.windows[number].inside]
+            if len(found) == len(passage.windows):
+                del done[index]
+                joined = join_windows(passage.parts, [found[n] for n in sorted(found)])
+                yield index, Reading(passage.context, passage.tokens, joined, self.max_answer)
 
-    def logits(self, inputs: Sequence[Any]) -> Array:
-        """(B, 2, N) for one batch of the model's inputs, without dropout."""
-        with no_grad(), evaluating(self.model):
-            return self._forward(inputs).numpy()
+    def _logits(self, inputs: Sequence[Any]) -> Iterator[tuple[int, Array]]:
+        """Each input's index and its logits (2, N), without dropout, a few batches at a time."""
+
+        def run(group: list[int]) -> Array:
+            return self._forward([inputs[i] for i in group]).numpy()
+
+        groups, on_cpu = iter(self._groups(inputs)), self.model.parameters()[0].device == "cpu"
+        while several := list(islice(groups, MAX_THREADS if on_cpu else 1)):
+            with no_grad(), evaluating(self.model):
+                results = map_on_cores(run, several)
+            yield from zip(chain(*several), chain(*results), strict=True)
 
     # What each kind of reader supplies
 
