@@ -23,7 +23,7 @@ PAPER = {  # dev F1, dev EM, train F1, train EM
     "bidaf": (72.3, 61.4, 78.8, 65.6),
     "bidaf-deep": (74.8, 64.2, 77.9, 62.5),
 }
-SHARED = {"lr": 0.003, "cooldown": 0.5, "eval_every": 2000, "seed": 0}
+SHARED: dict[str, Any] = {"lr": 0.003, "cooldown": 0.5, "eval_every": 2000, "seed": 0}
 OPTIONS: dict[str, dict[str, Any]] = {
     "baseline": {"minutes": 30},
     "self-attention": {"minutes": 60},
@@ -36,7 +36,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 def row(preset: str, args: argparse.Namespace) -> str:
     folder, options = Path(args.out, preset), SHARED | OPTIONS[preset]
-    files = {"train": args.train, "glove": args.glove}
+    files: dict[str, Any] = {"train": args.train, "glove": args.glove}
     resume = (folder / LATEST).exists()
     train(folder, preset=preset, resume=resume, device=args.device, **files, **options)
 

@@ -22,7 +22,7 @@ from minirc.nn.module import Module, Parameter
 from minirc.nn.multi_head import MultiheadAttention, scaled_dot_product_attention
 from minirc.nn.pointer import AnswerPointer
 from minirc.nn.positional import LearnedPositions, SinusoidalPositions
-from minirc.nn.recording import record_attention
+from minirc.nn.recording import AttentionMap, label_attention, record_attention
 from minirc.nn.self_attention import SelfAttention
 from minirc.nn.softmax_output import SoftmaxOutput
 from minirc.nn.transformer import Transformer
@@ -31,6 +31,7 @@ __all__ = [
     "GRU",
     "AdditiveScores",
     "AnswerPointer",
+    "AttentionMap",
     "BasicAttention",
     "BiDAF",
     "CharCNN",
@@ -56,6 +57,7 @@ __all__ = [
     "cross_entropy",
     "dot_product_attention",
     "gelu",
+    "label_attention",
     "record_attention",
     "scaled_dot_product_attention",
 ]

@@ -2,8 +2,9 @@
 
 from minirc.reader.base import Reader
 from minirc.reader.config import PRESETS, ReaderConfig
+from minirc.reader.explanation import Explanation
 from minirc.reader.settings import TrainSettings
 from minirc.reader.spans import Answer
 from minirc.reader.training import train
 
-__all__ = ["PRESETS", "Answer", "Reader", "ReaderConfig", "TrainSettings", "train"]
+__all__ = ["PRESETS", "Answer", "Explanation", "Reader", "ReaderConfig", "TrainSettings", "train"]

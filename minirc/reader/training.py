@@ -102,8 +102,9 @@ def _resumed(
             )
     if "glove" in files and not record.files["glove"]:
         raise InputError(f"the run in {folder} learns its word vectors; leave out --glove")
-    if length := {name: options[name] for name in LENGTHS if name in options}:
-        settings = replace(settings, **dict.fromkeys(LENGTHS) | length)
+    if options.keys() & LENGTHS:
+        length: dict[str, Any] = {name: options.get(name) for name in LENGTHS}
+        settings = replace(settings, **length)
 
     record.files |= {name: file for name, file in files.items() if name != "glove"}
     questions, held_out, fingerprint = _read(record.files)

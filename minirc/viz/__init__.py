@@ -1,1 +1,1 @@
-"""Pictures of models and their training. Importing a module here imports matplotlib."""
+"""Pictures and pages. Only these modules import matplotlib."""
