@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
 from typing import Any
 
 from minirc import nn
@@ -14,7 +13,7 @@ from minirc.errors import InputError
 from minirc.reader.explaining import evaluating, label_maps, record_with_gradients
 from minirc.reader.explanation import Explanation
 from minirc.reader.layers import Words
-from minirc.reader.parallel import MAX_THREADS, map_on_cores
+from minirc.reader.parallel import map_on_cores
 from minirc.reader.spans import Answer, Reading, choose_span, rank_spans
 from minirc.reader.windows import Passage, Window, join_windows, shares
 from minirc.squad import Question, Tokens
@@ -121,16 +120,17 @@ class Reader(ABC):
                 yield index, Reading(passage.context, passage.tokens, joined, self.max_answer)
 
     def _logits(self, inputs: Sequence[Any]) -> Iterator[tuple[int, Array]]:
-        """Each input's index and its logits (2, N), without dropout, a few batches at a time."""
+        """Each input's index and its logits (2, N), without dropout."""
 
         def run(group: list[int]) -> Array:
-            return self._forward([inputs[i] for i in group]).numpy()
+            with no_grad():
+                return self._forward([inputs[i] for i in group]).numpy()
 
-        groups, on_cpu = iter(self._groups(inputs)), self.model.parameters()[0].device == "cpu"
-        while several := list(islice(groups, MAX_THREADS if on_cpu else 1)):
-            with no_grad(), evaluating(self.model):
-                results = map_on_cores(run, several)
-            yield from zip(chain(*several), chain(*results), strict=True)
+        groups, on_cpu = list(self._groups(inputs)), self.model.parameters()[0].device == "cpu"
+        results = map_on_cores(run, groups) if on_cpu else map(run, groups)
+        with evaluating(self.model):
+            for group, logits in zip(groups, results, strict=True):
+                yield from zip(group, logits, strict=True)
 
     # What each kind of reader supplies
 

@@ -22,7 +22,7 @@ from minirc.squad.vocabulary import UNKNOWN, Vocabulary, fold
 
 logger = logging.getLogger(__name__)
 
-BATCH_TOKENS = 8192  # at prediction
+BATCH_TOKENS = 16_384  # at prediction; with fewer, the threads spend longer waiting for each other
 
 
 class WordReader(Reader):

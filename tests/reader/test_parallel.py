@@ -34,12 +34,12 @@ def test_two_items_run_at_once_in_the_callers_modes_and_come_back_in_order():
         return item, fused.enabled(), blas_threads()
 
     with minirc.plain():
-        assert map_on_cores(work, range(4)) == [(item, False, {1}) for item in range(4)]
+        assert list(map_on_cores(work, range(4))) == [(item, False, {1}) for item in range(4)]
 
 
 def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        map_on_cores(lambda x: 1 / x, [1, 0, 2])
+        list(map_on_cores(lambda x: 1 / x, [1, 0, 2]))
 
 
 def test_many_small_batches_give_the_logits_of_one(monkeypatch):
