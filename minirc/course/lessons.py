@@ -1,0 +1,83 @@
+"""What the lessons in tutorials/ share: showing pictures, a quick training, and optional data."""
+
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+import minirc
+from minirc.reader import Reader, ReaderConfig, TrainSettings
+from minirc.reader.trainer import Trainer
+from minirc.reader.word_reader import WordReader
+from minirc.squad import Question, read_questions
+from minirc.squad.downloads import cached
+from minirc.squad.examples import training_examples
+from minirc.viz.figures import new_figure, render, save_figure
+
+DISTILBERT = "distilbert/distilbert-base-cased-distilled-squad"
+SMALL: dict[str, Any] = {"hidden": 24, "word_dim": 16, "char_dim": 8, "filters": 8, "dropout": 0.0}
+
+
+def new_plot(**labels: Any) -> Axes:
+    """Empty axes with these settings, such as `xlabel` and `yscale`."""
+    axes = new_figure(6.5, 3.2).subplots()
+    axes.set(**labels)
+    axes.grid(alpha=0.3)
+    return axes
+
+
+def show(picture: Figure | Axes, name: str) -> None:
+    """In a notebook, display the picture. In a script, save it as runs/tutorials/NAME.png."""
+    figure = picture.figure
+    assert isinstance(figure, Figure)
+    if "ipykernel" in sys.modules:
+        small = io.BytesIO()  # a palette makes the notebook about a third as large
+        image = Image.open(io.BytesIO(render(figure))).convert("RGB")
+        image.quantize(256, Image.Quantize.MAXCOVERAGE).save(small, "png", optimize=True)
+        sys.modules["IPython.display"].display_png(small.getvalue(), raw=True)
+    else:
+        path = Path("runs", "tutorials", f"{name}.png")
+        save_figure(figure, path)
+        print(f"Picture: {path}")
+
+
+def train_small(preset: str, questions: Sequence[Question], steps: int) -> WordReader:
+    """A narrow reader of this preset, trained in memory."""
+    minirc.seed(0)
+    examples = training_examples(questions)
+    reader = WordReader.untrained(ReaderConfig.preset(preset, **SMALL), examples)
+    trainer = Trainer(reader, examples, TrainSettings(lr=0.01, cooldown=0.3))
+    for step in range(steps):
+        trainer.step(step / steps)
+    reader.model.eval()
+    return reader
+
+
+def real_squad() -> list[Question]:
+    """SQuAD's dev questions if they have been downloaded. If not, says how, and returns none."""
+    if path := cached("dev"):
+        return read_questions(path)
+    print("Skipped: this cell needs SQuAD. Get it with `minirc download squad`.")
+    return []
+
+
+def published_reader() -> Reader | None:
+    """DistilBERT if it has been downloaded. If not, says how, and returns None."""
+    try:
+        from huggingface_hub import try_to_load_from_cache
+
+        weights = try_to_load_from_cache(DISTILBERT, "model.safetensors")
+        if isinstance(weights, str):
+            return Reader.load(Path(weights).parent)
+    except ImportError:
+        pass
+    print(
+        'Skipped: this cell needs DistilBERT. In the checkout, run `pip install ".[hub]"`, then\n'
+        f'`minirc ask --model {DISTILBERT} --context "It is noon." --question "When is it?"`.'
+    )
+    return None
