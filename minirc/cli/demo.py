@@ -33,6 +33,10 @@ def run(args: argparse.Namespace) -> None:
     save_figure(demo.attention_figure(reader, example), picture)
     print(f"Its attention: {picture}")
 
+    print("\nNow real English, for the reader that ships with minirc, trained on SQuAD.")
+    _print_answer(Reader.load(), demo.PASSAGE, demo.QUESTION)
+    print('\nTry your own:  minirc ask --context "..." --question "..." --html why.html')
+
 
 def _print_scores(reader: Reader, questions: list[Question]) -> None:
     scores = evaluate(questions, reader.predict(questions))

@@ -38,8 +38,8 @@ def add_reader(parser: argparse.ArgumentParser) -> None:
     """The flags of the commands that answer questions."""
     parser.add_argument(
         "--model",
-        required=True,
-        help="a run folder, a checkpoint, or a DistilBERT as a folder or Hugging Face's owner/name",
+        help="a run folder, a checkpoint, or a DistilBERT as a folder or Hugging Face's owner/name "
+        "(default: the small reader that ships with minirc)",
     )
     parser.add_argument(
         "--greedy", action="store_true", help="choose the best start first, and then its best end"

@@ -17,6 +17,11 @@ from minirc.viz.heat_map import heat_map
 
 CONFIG = ReaderConfig(hidden=24, word_dim=16, char_dim=8, filters=8, dropout=0.0)
 SETTINGS = TrainSettings(steps=400, lr=0.01, cooldown=0.3)
+PASSAGE = (
+    "The Rhine rises in the Swiss Alps and flows north through Germany. After about 1,230 "
+    "kilometres it reaches the North Sea near Rotterdam, the busiest port in Europe."
+)
+QUESTION = "What is the busiest port in Europe?"
 
 
 def toy_questions(split: str) -> list[Question]:

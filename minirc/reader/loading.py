@@ -1,21 +1,25 @@
 """Telling apart the things that `Reader.load` and `--model` accept."""
 
 import re
+from importlib import resources
 from pathlib import Path
 
 from minirc.errors import InputError
 from minirc.reader.base import Reader
 from minirc.reader.checkpoints import BEST, LATEST, Checkpoint
+from minirc.reader.run import METRICS
 from minirc.storage import PathLike
 
 
-def load_reader(source: PathLike) -> Reader:
+def load_reader(source: PathLike | None) -> Reader:
+    if source is None:
+        with resources.as_file(resources.files("minirc_data") / "reader.safetensors") as file:
+            return Checkpoint.load(file).reader
     path = Path(source).expanduser()
     for file in (path, path / BEST, path / LATEST):
         if file.is_file():
             return Checkpoint.load(file).reader
-    config = path / "config.json"
-    if (config.is_file() and b'"model_type"' in config.read_bytes()) or _is_hub_id(source):
+    if ((path / "config.json").is_file() and not (path / METRICS).exists()) or _is_hub_id(source):
         from minirc.reader.pretrained import load_pretrained
 
         return load_pretrained(path if path.exists() else str(source))

@@ -96,4 +96,5 @@ def test_the_demo_learns_only_with_its_questions(capsys, folder):
     assert with_questions > 90
     assert without < 12
     assert "Answer:   fresh clover" in printed
+    assert "Answer:   Rotterdam" in printed
     assert (folder / "shown" / "attention.png").read_bytes().startswith(b"\x89PNG")
