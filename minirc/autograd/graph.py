@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from minirc.autograd.checks import broadcasts_to
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 # From the gradient of an operation's output to the gradient of its input (a tuple for several).
 Backward = Callable[[Array], Array | tuple[Array, ...]]
+Shape = tuple[int, ...]
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -30,18 +32,18 @@ class Node:
     def gradients(self, grad: Array) -> list[Array | None]:
         """One step of the chain rule: a gradient for each input, None where none is needed."""
         assert self.backward is not None
-        result = self.backward(grad)
-        grads = result if isinstance(result, tuple) else (result,)
-        if len(grads) != len(self.inputs) or not all(hasattr(g, "shape") for g in grads):
-            got = ", ".join(type(g).__name__ for g in grads)
-            raise TypeError(
-                f"the backward of {self.primitive.name} must return an array for each of its "
-                f"{len(self.inputs)} positional arguments (a tuple for several), not: {got}"
-            )
-        return [
-            unbroadcast(g, x.data, self.primitive.name) if x.requires_grad else None
-            for g, x in zip(grads, self.inputs, strict=True)
-        ]
+        result, name = self.backward(grad), self.primitive.name
+        returned = result if isinstance(result, tuple) else (result,)
+        grads = []
+        for i, x in enumerate(self.inputs):
+            if len(returned) != len(self.inputs) or not hasattr(returned[i], "shape"):
+                got = ", ".join(type(g).__name__ for g in returned)
+                raise TypeError(
+                    f"the backward of {name} must return an array for each of its "
+                    f"{len(self.inputs)} positional arguments (a tuple for several), not: {got}"
+                )
+            grads.append(unbroadcast(returned[i], x._data, name) if x.requires_grad else None)
+        return grads
 
     def free(self) -> None:
         """Let go of the inputs, and of the arrays that the backward function holds."""
@@ -63,7 +65,7 @@ def backpropagate(output: Tensor, grad: Array, retain_graph: bool) -> None:
             total = grad.copy() if tensor.grad is None else tensor.grad + grad
             tensor.grad = beside(total, tensor.data)  # an array, even for a single number
         if tensor.node is not None:
-            for x, g in zip(tensor.node.inputs, tensor.node.gradients(grad), strict=True):
+            for x, g in zip(tensor.node.inputs, tensor.node.gradients(grad)):  # noqa: B905 (slow)
                 if g is not None:
                     pending[x] = pending[x] + g if x in pending else g
             if not retain_graph:
@@ -87,7 +89,9 @@ def topological_order(output: Tensor) -> list[Tensor]:
             seen.add(tensor)
             stack.append((tensor, True))  # comes back up once all that we push next is listed
             if tensor.node is not None:
-                stack.extend([(x, False) for x in tensor.node.inputs if x.requires_grad])
+                for x in tensor.node.inputs:
+                    if x.requires_grad:
+                        stack.append((x, False))
     return order
 
 
@@ -97,15 +101,19 @@ def unbroadcast(grad: Array, x: Array, operation: str) -> Array:
     Broadcasting uses one entry of `x` in many places, so its gradient is the sum over them.
     """
     if grad.shape != x.shape:
-        if not broadcasts_to(x.shape, grad.shape):
-            raise ShapeError(
-                f"the backward of {operation} gave a gradient of shape {grad.shape} "
-                f"for an input of shape {x.shape}"
-            )
-        padded = (1,) * (grad.ndim - x.ndim) + x.shape
-        stretched = tuple(axis for axis, size in enumerate(padded) if size == 1)
-        grad = grad.sum(axis=stretched).reshape(x.shape)
-    return grad.astype(x.dtype, copy=False)
+        grad = grad.sum(axis=_stretched_axes(x.shape, grad.shape, operation)).reshape(x.shape)
+    return grad if grad.dtype is x.dtype else grad.astype(x.dtype, copy=False)
+
+
+@lru_cache  # for small arrays, finding the axes takes longer than the sum
+def _stretched_axes(shape: Shape, grad_shape: Shape, operation: str) -> Shape:
+    if not broadcasts_to(shape, grad_shape):
+        raise ShapeError(
+            f"the backward of {operation} gave a gradient of shape {grad_shape} "
+            f"for an input of shape {shape}"
+        )
+    padded = (1,) * (len(grad_shape) - len(shape)) + shape
+    return tuple(axis for axis, size in enumerate(padded) if size == 1)
 
 
 def _check_unspent(node: Node | None) -> None:

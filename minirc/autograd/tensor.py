@@ -244,21 +244,32 @@ class Primitive:
 
         result, backward = returned
         output = Tensor(result)
-        if recording.get() and any(x.requires_grad for x in inputs):
-            output.requires_grad = True
-            output.node = Node(self, inputs, options, [x.version for x in inputs], backward)
+        for x in inputs:
+            if x.requires_grad and recording.get():
+                output.requires_grad = True
+                output.node = Node(self, inputs, options, [x.version for x in inputs], backward)
+                break
         return output
 
-    def _tensors(self, operands: Sequence[Operand], options: dict[str, Any]) -> tuple[Tensor, ...]:
+    def _tensors(self, operands: tuple[Any, ...], options: dict[str, Any]) -> tuple[Tensor, ...]:
         for keyword, value in options.items():
             if isinstance(value, Tensor):
                 raise TypeError(
                     f"{self.name}: `{keyword}` gets no gradient, so it takes an array, not a Tensor"
                 )
-        tensors = [x for x in operands if isinstance(x, Tensor)]
-        if len(tensors) > 1 and len({type(x._data) is np.ndarray for x in tensors}) > 1:
-            raise TypeError(f"{self.name} got Tensors on both cpu and cuda: move one with .to()")
-        return tuple([_operand(x, tensors[0]) if tensors else Tensor(x) for x in operands])
+        first, all_tensors = None, True
+        for x in operands:
+            if not isinstance(x, Tensor):
+                all_tensors = False
+            elif first is None:
+                first = x
+            elif type(x._data) is not type(first._data):
+                raise TypeError(
+                    f"{self.name} got Tensors on both cpu and cuda: move one with .to()"
+                )
+        if all_tensors:
+            return operands
+        return tuple([Tensor(x) if first is None else _operand(x, first) for x in operands])
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
