@@ -42,7 +42,7 @@ def name(page):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("bash"), reason="the commands are a POSIX shell's")
-@pytest.mark.parametrize("page", filter(blocks_to_run, PAGES), ids=name)
+@pytest.mark.parametrize("page", [*filter(blocks_to_run, PAGES)], ids=name)
 def test_the_code_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
