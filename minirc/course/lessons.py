@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,8 @@ def real_squad() -> list[Question]:
 def published_reader() -> Reader | None:
     """DistilBERT if it has been downloaded. If not, says how, and returns None."""
     try:
-        from huggingface_hub import try_to_load_from_cache
+        with warnings.catch_warnings(action="ignore"):  # it misses progress widgets in a notebook
+            from huggingface_hub import try_to_load_from_cache
 
         weights = try_to_load_from_cache(DISTILBERT, "model.safetensors")
         if isinstance(weights, str):

@@ -38,7 +38,8 @@ def test_every_layer_runs_in_some_row():
     layers = {x for x in everything_defined() if isinstance(x, type) and issubclass(x, nn.Module)}
     assert layers - ran == {nn.Module}
     names = {check.name for check in checks}
-    assert set(nn.__all__) - names == {"Module", "Parameter", "record_attention"}
+    no_layers = {"Module", "Parameter", "record_attention", "label_attention", "AttentionMap"}
+    assert set(nn.__all__) - names == no_layers
     assert {f"reader {preset}" for preset in PRESETS} <= names
 
 
