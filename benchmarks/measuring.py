@@ -105,4 +105,4 @@ def matmul_rate(device: str) -> float:
     size = 2048 if device == "cpu" else 8192
     a = to_device(np.ones((size, size), np.float32), device)
     b = array_module(a).ones_like(a)
-    return 2 * size**3 / min(timed(lambda: a @ b, device) for _ in range(6))
+    return 2 * size**3 / min(timed(lambda: a @ b, device) for _ in range(40))

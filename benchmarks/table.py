@@ -23,14 +23,14 @@ PAPER = {  # dev F1, dev EM, train F1, train EM
     "bidaf": (72.3, 61.4, 78.8, 65.6),
     "bidaf-deep": (74.8, 64.2, 77.9, 62.5),
 }
-SHARED: dict[str, Any] = {"lr": 0.003, "cooldown": 0.5, "eval_every": 2000, "seed": 0}
+SHARED: dict[str, Any] = {"lr": 0.001, "cooldown": 0.5, "eval_every": 2000, "seed": 0}
 OPTIONS: dict[str, dict[str, Any]] = {
     "baseline": {"minutes": 30},
     "self-attention": {"minutes": 60},
     "self-pointer": {"minutes": 60},
     "bidaf": {"minutes": 60},
     "bidaf-deep": {"minutes": 150},
-    "transformer": {"minutes": 45, "lr": 0.001},
+    "transformer": {"minutes": 45},
 }
 
 
