@@ -7,16 +7,13 @@ from importlib import resources
 from matplotlib.figure import Figure
 
 import minirc
-from minirc.reader import ReaderConfig, TrainSettings
+from minirc.course.lessons import train_small
 from minirc.reader.progress import ProgressBar
-from minirc.reader.trainer import Trainer
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, read_questions, tokenize
-from minirc.squad.examples import Example, training_examples
+from minirc.squad.examples import Example
 from minirc.viz.heat_map import heat_map
 
-CONFIG = ReaderConfig(hidden=24, word_dim=16, char_dim=8, filters=8, dropout=0.0)
-SETTINGS = TrainSettings(steps=400, lr=0.01, cooldown=0.3)
 PASSAGE = (
     "The Rhine rises in the Swiss Alps and flows north through Germany. After about 1,230 "
     "kilometres it reaches the North Sea near Rotterdam, the busiest port in Europe."
@@ -34,19 +31,9 @@ def hide_questions(questions: Sequence[Question]) -> list[Question]:
     return [replace(question, question="?") for question in questions]
 
 
-def train_small_reader(
-    questions: Sequence[Question], config: ReaderConfig = CONFIG, settings: TrainSettings = SETTINGS
-) -> WordReader:
-    """Train for `settings.steps` steps, in memory."""
-    minirc.seed(settings.seed)
-    examples = training_examples(questions)
-    trainer = Trainer(WordReader.untrained(config, examples), examples, settings)
+def train_small_reader(questions: Sequence[Question]) -> WordReader:
     with ProgressBar(0) as bar:
-        while (done := settings.share_done(trainer.steps, 0, len(examples))) < 1:
-            loss, count = trainer.step(done)
-            bar.advance(settings.share_done(trainer.steps, 0, len(examples)), loss, count)
-    trainer.reader.model.eval()
-    return trainer.reader
+        return train_small("bidaf", questions, steps=400, bar=bar)
 
 
 def attention_figure(reader: WordReader, question: Question) -> Figure:

@@ -13,6 +13,7 @@ from PIL import Image
 
 import minirc
 from minirc.reader import Reader, ReaderConfig, TrainSettings
+from minirc.reader.progress import ProgressBar
 from minirc.reader.trainer import Trainer
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, read_questions
@@ -47,14 +48,18 @@ def show(picture: Figure | Axes, name: str) -> None:
         print(f"Picture: {path}")
 
 
-def train_small(preset: str, questions: Sequence[Question], steps: int) -> WordReader:
+def train_small(
+    preset: str, questions: Sequence[Question], steps: int, bar: ProgressBar | None = None
+) -> WordReader:
     """A narrow reader of this preset, trained in memory."""
     minirc.seed(0)
     examples = training_examples(questions)
     reader = WordReader.untrained(ReaderConfig.preset(preset, **SMALL), examples)
     trainer = Trainer(reader, examples, TrainSettings(lr=0.01, cooldown=0.3))
     for step in range(steps):
-        trainer.step(step / steps)
+        loss, count = trainer.step(step / steps)
+        if bar is not None:
+            bar.advance((step + 1) / steps, loss, count)
     reader.model.eval()
     return reader
 
