@@ -30,7 +30,12 @@ class Node:
     backward: Backward | None  # None once freed
 
     def gradients(self, grad: Array) -> list[Array | None]:
-        """One step of the chain rule: a gradient for each input, None where none is needed."""
+        """One step of the chain rule, from the output y to each input x.
+
+            dL/dx[i] = sum over j of dL/dy[j] * dy[j]/dx[i]
+
+        `grad` is dL/dy, shaped like y. Each dL/dx is shaped like its x, or None if x needs none.
+        """
         assert self.backward is not None
         result, name = self.backward(grad), self.primitive.name
         returned = result if isinstance(result, tuple) else (result,)
@@ -65,7 +70,7 @@ def backpropagate(output: Tensor, grad: Array, retain_graph: bool) -> None:
             total = grad.copy() if tensor.grad is None else tensor.grad + grad
             tensor.grad = beside(total, tensor.data)  # an array, even for a single number
         if tensor.node is not None:
-            for x, g in zip(tensor.node.inputs, tensor.node.gradients(grad)):  # noqa: B905 (slow)
+            for x, g in zip(tensor.node.inputs, tensor.node.gradients(grad)):  # noqa: B905
                 if g is not None:
                     pending[x] = pending[x] + g if x in pending else g
             if not retain_graph:

@@ -223,7 +223,11 @@ Operand = Tensor | ArrayLike
 
 
 class Primitive:
-    """An operation on Tensors, made from a function on arrays that returns (result, backward)."""
+    """An operation on Tensors, made from a function on arrays that returns (result, backward).
+
+    Every operation passes through here, so plain loops stand in for `any` and generators: on small
+    arrays, their overhead shows.
+    """
 
     def __init__(self, forward: Callable[..., tuple[Array, Backward]]) -> None:
         self.forward = forward
