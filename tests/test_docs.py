@@ -64,7 +64,7 @@ def test_the_code_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
             assert done.returncode == int(value or 0), (code, done.stderr)
 
 
-@pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("tutorials/README.md")], ids=name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "tutorials" / "README.md"], ids=name)
 def test_links_lead_to_files_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
         path = page.parent / target if target else page
