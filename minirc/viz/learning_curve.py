@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from minirc.viz.figures import literal, new_figure
 
@@ -21,6 +22,7 @@ def learning_curve(history: Sequence[Mapping[str, float]], title: str = "") -> F
     scores.set(xlabel="step", ylabel="held-out score (%)", ylim=(0, 102))
     scores.legend()
     for axes in (losses, scores):
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         axes.grid(alpha=0.3)
     figure.suptitle(literal(title))
     return figure
