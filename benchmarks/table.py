@@ -27,7 +27,7 @@ SHARED: dict[str, Any] = {"lr": 0.001, "cooldown": 0.5, "eval_every": 2000, "see
 OPTIONS: dict[str, dict[str, Any]] = {
     "baseline": {"minutes": 30, "lr": 0.003, "dropout": 0.0},
     "self-attention": {"minutes": 50, "dropout": 0.05},
-    "self-pointer": {"minutes": 60},
+    "self-pointer": {"minutes": 16, "dropout": 0.0},
     "bidaf": {"minutes": 60, "dropout": 0.1},
     "bidaf-deep": {"minutes": 150},
     "transformer": {"minutes": 45},
