@@ -29,7 +29,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "self-attention": {"minutes": 50, "dropout": 0.05},
     "self-pointer": {"minutes": 16, "dropout": 0.0},
     "bidaf": {"minutes": 60, "dropout": 0.1},
-    "bidaf-deep": {"minutes": 20, "dropout": 0.1},
+    "bidaf-deep": {"minutes": 45, "dropout": 0.1},
     "transformer": {"minutes": 20, "dropout": 0.0},
 }
 
