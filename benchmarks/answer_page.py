@@ -14,7 +14,7 @@ from statistics import median
 from playwright.sync_api import Page, sync_playwright
 
 from minirc import Reader
-from minirc.reader.pretrained_files import EXAMPLE
+from minirc.reader.pretrained.weights import EXAMPLE
 from minirc.squad import read_questions, tokenize
 from minirc.viz.answer_page import save_page
 

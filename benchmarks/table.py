@@ -12,9 +12,9 @@ from typing import Any
 from minirc import InputError, Reader
 from minirc.autograd.memory import reuse_freed_memory
 from minirc.reader import train
-from minirc.reader.checkpoints import LATEST
-from minirc.reader.options import flag
 from minirc.squad import evaluate, read_questions
+from minirc.training.checkpoints import LATEST
+from minirc.training.fields import flag
 
 PAPER = {  # dev F1, dev EM, train F1, train EM
     "baseline": (43.4, 34.3, 64.5, 54.3),

@@ -4,13 +4,10 @@ from minirc import nn, optim
 from minirc.autograd import (
     Array,
     Backward,
-    GradcheckError,
-    GradcheckReport,
     Mask,
     Tensor,
     array_module,
     concatenate,
-    gradcheck,
     log_softmax,
     no_grad,
     plain,
@@ -20,6 +17,7 @@ from minirc.autograd import (
     stack,
     where,
 )
+from minirc.checker import GradcheckError, GradcheckReport, gradcheck
 from minirc.errors import InputError, ShapeError
 from minirc.reader import Answer, Reader
 

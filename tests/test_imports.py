@@ -1,35 +1,83 @@
-"""Imports point one way, and `import minirc` stays light."""
+"""Imports point one way, inside functions too, and `import minirc` stays light."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 import minirc
 
-MAY_IMPORT = {
-    "autograd": set(),
-    "fused": {"autograd"},
-    "nn": {"autograd", "fused"},
-    "squad": set(),
-    "reader": {"autograd", "fused", "nn", "optim", "squad"},
+PACKAGE = Path(minirc.__file__).parent
+# Each may import from those before it.
+ORDER = [
+    "errors",
+    "files",
+    "autograd",
+    "checker",
+    "nn",
+    "optim",
+    "fused",
+    "training",
+    "squad",
+    "reader",
+    "viz",
+    "course",
+    "cli",
+]
+FILES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
 }
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
+def imports(module):
+    """The modules of minirc that `module` imports, anywhere in its syntax tree."""
+    found = set()
+    for node in ast.walk(ast.parse(FILES[module].read_bytes())):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "imports are absolute"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+            found |= {name if name in FILES else node.module for name in names}
+    return found & FILES.keys()
+
+
+def folder_of(module):
+    """`minirc` itself gathers the public names, which reach as far as the readers."""
+    return module.split(".")[1] if "." in module else "reader"
+
+
+@pytest.mark.parametrize("folder", ORDER)
 def test_imports_point_one_way(folder):
-    imported = set()
-    for path in (Path(minirc.__file__).parent / folder).rglob("*.py"):
-        for node in ast.parse(path.read_bytes()).body:
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("minirc"):
-                imported |= {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names}
-    assert imported - {folder, "errors", "storage"} <= MAY_IMPORT[folder]
+    allowed = (
+        {"errors", "files", "squad"} if folder == "squad" else ORDER[: ORDER.index(folder) + 1]
+    )
+    for module in (name for name in FILES if folder_of(name) == folder):
+        assert not [other for other in imports(module) if folder_of(other) not in allowed], module
 
 
-def test_importing_minirc_loads_no_heavy_library():
+def test_every_folder_has_its_place_in_the_order():
+    assert set(map(folder_of, FILES)) == {*ORDER, "__main__"}
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Apart from the engine: a Tensor's operators call the primitives, which make Tensors."""
+    graph = {name: imports(name) for name in FILES if folder_of(name) != "autograd"}
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # or a CycleError
+
+
+def test_every_package_is_shipped():
+    listed = (PACKAGE.parent / "setup.cfg").read_text("utf-8").split()
+    assert {name for name, path in FILES.items() if path.name == "__init__.py"} <= set(listed)
+
+
+def test_importing_minirc_loads_no_heavy_or_compiled_library():
     program = "import minirc, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "minirc.nn" in loaded
-    assert not {"matplotlib", "torch", "pooch", "tqdm", "cupy", "tokenizers"} & set(loaded)
+    heavy = {"matplotlib", "torch", "pooch", "tqdm", "cupy", "tokenizers", "safetensors"}
+    assert not heavy & set(loaded)

@@ -3,8 +3,6 @@
 from minirc.autograd.tensor import Primitive, Tensor, primitive  # first: it loads the operations
 
 # isort: split
-from minirc.autograd.checker.check import gradcheck
-from minirc.autograd.checker.results import GradcheckError, GradcheckReport
 from minirc.autograd.device import Array, Mask, array_module
 from minirc.autograd.graph import Backward
 from minirc.autograd.modes import no_grad, plain
@@ -15,14 +13,11 @@ from minirc.autograd.shaping import concatenate, stack, where
 __all__ = [
     "Array",
     "Backward",
-    "GradcheckError",
-    "GradcheckReport",
     "Mask",
     "Primitive",
     "Tensor",
     "array_module",
     "concatenate",
-    "gradcheck",
     "log_softmax",
     "no_grad",
     "plain",

@@ -6,9 +6,9 @@ import logging
 from dataclasses import asdict
 
 from minirc.cli import flags
+from minirc.files.writing import check_writable
 from minirc.reader import Reader
 from minirc.squad import read_text
-from minirc.storage import check_writable
 from minirc.viz.answer_page import save_page
 
 logger = logging.getLogger(__name__)

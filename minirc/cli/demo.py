@@ -5,9 +5,9 @@ import textwrap
 from pathlib import Path
 
 from minirc.course import demo
+from minirc.files.writing import check_writable
 from minirc.reader import Reader
 from minirc.squad import Question, evaluate
-from minirc.storage import check_writable
 from minirc.viz.figures import save_figure
 
 

@@ -3,7 +3,8 @@
 import argparse
 from contextlib import nullcontext
 
-from minirc.autograd import GradcheckError, plain
+from minirc.autograd import plain
+from minirc.checker import GradcheckError
 from minirc.course.gradient_checks import Check, layer_checks, primitive_checks
 
 

@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from minirc.cli import flags
+from minirc.files.writing import check_writable, write_json
 from minirc.reader import Reader
 from minirc.squad import read_questions
-from minirc.storage import check_writable, write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

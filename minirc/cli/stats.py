@@ -4,9 +4,9 @@ import argparse
 import logging
 from pathlib import Path
 
+from minirc.files.writing import write_json
 from minirc.squad import read_questions
 from minirc.squad.statistics import ALPHABET_SIZE, Statistics, measure
-from minirc.storage import write_json
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from dataclasses import fields
 
 from minirc.cli import flags
 from minirc.reader import PRESETS, ReaderConfig, TrainSettings, train
-from minirc.reader.options import flag
-from minirc.reader.progress import Interrupted
+from minirc.training.fields import flag
+from minirc.training.progress import Interrupted
 
 GROUPS = {
     "training": TrainSettings,

@@ -5,11 +5,11 @@ import json
 import sys
 
 from minirc.cli.flags import non_negative_int, positive_int
-from minirc.course.walkthrough import MAX_DIM, MAX_HEADS, MAX_WORDS, SENTENCE, walk
-from minirc.course.walkthrough_page import as_page
-from minirc.course.walkthrough_steps import lesson
-from minirc.course.walkthrough_text import as_text
-from minirc.storage import write_text
+from minirc.course.walkthrough.computation import MAX_DIM, MAX_HEADS, MAX_WORDS, SENTENCE, walk
+from minirc.course.walkthrough.page import as_page
+from minirc.course.walkthrough.steps import lesson
+from minirc.course.walkthrough.text import as_text
+from minirc.files.writing import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd import Array, Mask, Tensor
-from minirc.autograd.checker.subject import prepared
-from minirc.autograd.checker.trace import Trace
 from minirc.autograd.device import to_device
+from minirc.checker.subject import prepared
+from minirc.checker.trace import Trace
 from minirc.errors import ShapeError
 from minirc.nn import Module
 

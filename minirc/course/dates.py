@@ -18,7 +18,7 @@ from tqdm import trange
 
 import minirc
 from minirc import Array, InputError, nn, optim
-from minirc.storage import check_writable
+from minirc.files.writing import check_writable
 from minirc.viz.figures import save_figure
 from minirc.viz.heat_map import heat_map
 

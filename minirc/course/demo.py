@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 import minirc
 from minirc.course.lessons import train_small
-from minirc.reader.progress import ProgressBar
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, read_questions, tokenize
 from minirc.squad.examples import Example
+from minirc.training.progress import ProgressBar
 from minirc.viz.heat_map import heat_map
 
 PASSAGE = (

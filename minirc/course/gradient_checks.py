@@ -13,21 +13,20 @@ import minirc
 from minirc import fused, nn
 from minirc.autograd import (
     Array,
-    GradcheckReport,
     arithmetic,
     elementwise,
     gaussian,
-    gradcheck,
     probabilities,
     reductions,
     shaping,
 )
-from minirc.autograd.checker.subject import bookmark_randomness
+from minirc.checker import GradcheckReport, gradcheck
+from minirc.checker.subject import bookmark_randomness
 from minirc.fused.basic import affine
 from minirc.fused.multi_head import attention_weights
 from minirc.reader.config import PRESETS, ReaderConfig
 from minirc.reader.model import ReaderModel
-from minirc.reader.pretrained import DistilBert
+from minirc.reader.pretrained.distilbert import DistilBert
 from minirc.squad.batches import Batcher
 from minirc.squad.examples import Example
 from minirc.squad.vocabulary import Vocabulary

@@ -13,12 +13,12 @@ from PIL import Image
 
 import minirc
 from minirc.reader import Reader, ReaderConfig, TrainSettings
-from minirc.reader.progress import ProgressBar
 from minirc.reader.trainer import Trainer
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, read_questions
 from minirc.squad.downloads import cached
 from minirc.squad.examples import training_examples
+from minirc.training.progress import ProgressBar
 from minirc.viz.figures import new_figure, render, save_figure
 
 DISTILBERT = "distilbert/distilbert-base-cased-distilled-squad"

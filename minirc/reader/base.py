@@ -5,20 +5,22 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from minirc import nn
 from minirc.autograd import Array, Tensor, no_grad
 from minirc.errors import InputError
-from minirc.reader.explaining import evaluating, label_maps, record_with_gradients
-from minirc.reader.explanation import Explanation
-from minirc.reader.layers import Words
+from minirc.files.writing import PathLike
+from minirc.reader.explain.explanation import Explanation
+from minirc.reader.explain.gradients import evaluating, label_maps, record_with_gradients
+from minirc.reader.explain.labels import Words
 from minirc.reader.parallel import map_on_cores
 from minirc.reader.spans import Answer, Reading, choose_span, rank_spans
 from minirc.reader.windows import Passage, Window, join_windows, shares
 from minirc.squad import Question, Tokens
 from minirc.squad.limits import check_passage, check_question
-from minirc.storage import PathLike
+from minirc.training.checkpoints import BEST, LATEST
 
 NEXT_BEST = 5
 
@@ -35,11 +37,23 @@ class Reader(ABC):
 
         None is the small reader that ships with minirc.
         """
-        from minirc.reader.loading import load_reader  # it imports the subclasses
+        for kind in Reader.__subclasses__():
+            if reader := kind._open(source):
+                reader.model.eval().to(device)
+                return reader
+        exists = Path(source or "").expanduser().exists()
+        problem = f"holds no {BEST} or {LATEST}" if exists else "does not exist"
+        raise InputError(
+            f"the model {source} {problem}; give a folder that `minirc train` wrote, "
+            "a checkpoint from one, or a Hugging Face model as owner/name"
+        )
 
-        reader = load_reader(source)
-        reader.model.eval().to(device)
-        return reader
+    def save(self, path: PathLike) -> None:
+        """Write this reader to one checkpoint file, which `Reader.load` opens."""
+        raise InputError(
+            "only a reader that minirc trains has a checkpoint. To keep a published model's "
+            "weights, use minirc.save(reader.model, path)"
+        )
 
     def answer(self, context: str, question: str, *, greedy: bool = False) -> Answer:
         """The likeliest span. With `greedy`, the likeliest start and then its likeliest end."""
@@ -133,6 +147,11 @@ class Reader(ABC):
                 yield from zip(group, logits, strict=True)
 
     # What each kind of reader supplies
+
+    @classmethod
+    def _open(cls, source: PathLike | None) -> Reader | None:
+        """The reader at `source`, or None if that is not one of this kind."""
+        return None
 
     @abstractmethod
     def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from minirc.errors import InputError
-from minirc.reader.options import choice, real, switch, validate, whole
 from minirc.reader.spans import MAX_ANSWER
+from minirc.training.fields import choice, real, switch, validate, whole
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Training itself: a batch, its loss, the gradients, a step. run.py adds files and a clock."""
+"""Training itself: a batch, its loss, the gradients, a step. training/run.py does the rest."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,12 @@ import numpy as np
 
 from minirc import optim
 from minirc.errors import InputError
-from minirc.reader.settings import TrainSettings
 from minirc.reader.word_reader import WordReader
+from minirc.squad import Question, evaluate
 from minirc.squad.batches import shuffled_groups
 from minirc.squad.examples import Example
+from minirc.training.checkpoints import Checkpoint
+from minirc.training.settings import TrainSettings
 
 
 class Trainer:
@@ -23,8 +25,10 @@ class Trainer:
         examples: Sequence[Example],
         settings: TrainSettings,
         steps: int = 0,
+        held_out: Sequence[Question] = (),
     ) -> None:
         self.reader, self.examples, self.settings, self.steps = reader, examples, settings, steps
+        self.held_out = held_out
         self.optimizer = optim.Adam(reader.model.train().parameters(), settings.lr)
         self._groups = self._all_groups()
 
@@ -46,6 +50,12 @@ class Trainer:
         self.optimizer.step()
         self.steps += 1
         return loss.item(), len(group)
+
+    def score(self) -> dict[str, float]:
+        return evaluate(self.held_out, self.reader.predict(self.held_out))
+
+    def checkpoint(self) -> Checkpoint:
+        return self.reader.checkpoint()
 
     def _all_groups(self) -> Iterator[list[Example]]:
         """An epoch's order follows from the seed and its number, so a run can resume anywhere."""

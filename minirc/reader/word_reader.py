@@ -3,22 +3,26 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
+from importlib import resources
+from pathlib import Path
 
 import numpy as np
 
 from minirc import nn
-from minirc.autograd import Tensor
+from minirc.autograd import Tensor, random
+from minirc.files.writing import PathLike
 from minirc.reader.base import Reader
 from minirc.reader.config import ReaderConfig
-from minirc.reader.layers import Words
+from minirc.reader.explain.labels import Words
 from minirc.reader.model import ReaderModel
 from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens, WordVectors, tokenize
 from minirc.squad.batches import Batcher, sorted_groups
 from minirc.squad.examples import Example, count_words
 from minirc.squad.vocabulary import UNKNOWN, Vocabulary, fold
+from minirc.training.checkpoints import BEST, LATEST, Checkpoint, refusing_damage
 
 logger = logging.getLogger(__name__)
 
@@ -64,6 +68,44 @@ class WordReader(Reader):
         known = sum(count for word, count in counts.items() if words.word_id(word) != UNKNOWN)
         logger.info("word vectors cover %.1f%% of the training text", 100 * known / counts.total())
         return cls(config, words, Vocabulary.most_common(char_counts, config.max_chars), embedding)
+
+    def save(self, path: PathLike) -> None:
+        self.checkpoint().save(path)
+
+    def checkpoint(self) -> Checkpoint:
+        description = {
+            "config": asdict(self.config),
+            "words": self.batcher.words.items,
+            "chars": self.batcher.chars.items,
+            "frozen_words": not self.model.words.weight.requires_grad,
+        }
+        return Checkpoint(description, self.model.state_dict())
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> "WordReader":
+        saved, weights = checkpoint.description, checkpoint.weights
+        words, chars = Vocabulary(saved["words"]), Vocabulary(saved["chars"])
+        embedding = nn.Embedding.from_pretrained(weights["words.weight"], saved["frozen_words"])
+        if len(words) != len(embedding.weight):
+            raise ValueError("its words and their vectors differ in number")
+        state = random.generator.bit_generator.state  # opening a file should not use up the seed
+        reader = cls(ReaderConfig(**saved["config"]), words, chars, embedding)
+        random.generator.bit_generator.state = state
+        reader.model.load_state_dict(weights)
+        return reader
+
+    @classmethod
+    def _open(cls, source: PathLike | None) -> "WordReader | None":
+        if source is None:
+            with resources.as_file(resources.files("minirc_data") / "reader.safetensors") as file:
+                return cls._open(file)
+        path = Path(source).expanduser()
+        for file in (path, path / BEST, path / LATEST):
+            if file.is_file():
+                checkpoint = Checkpoint.load(file)
+                with refusing_damage(file):
+                    return cls.from_checkpoint(checkpoint)
+        return None
 
     def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:
         split = cache(self._split)  # a passage has several questions

@@ -1,9 +1,10 @@
 """SQuAD and its kin: question files, tokens, word vectors and scores. Nothing here is a Tensor."""
 
-from minirc.squad.files import read_text
+from minirc.files.reading import read_text
+from minirc.squad.formats.question_files import read_predictions, read_questions
 from minirc.squad.limits import check_passage, check_question
 from minirc.squad.metrics import evaluate
-from minirc.squad.questions import GoldAnswer, Question, answered, read_predictions, read_questions
+from minirc.squad.questions import GoldAnswer, Question, answered
 from minirc.squad.tokens import Tokens, tokenize
 from minirc.squad.vectors import WordVectors, read_vectors
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from minirc.errors import InputError
-from minirc.squad.files import counted
+from minirc.files.reading import counted
 from minirc.squad.questions import Question
 from minirc.squad.tokens import tokenize
 

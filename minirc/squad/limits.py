@@ -3,7 +3,6 @@
 from minirc.errors import InputError
 from minirc.squad.tokens import tokenize
 
-MAX_FILE_BYTES = 500_000_000  # after unzipping; SQuAD's training set is 30 MB
 MAX_VECTOR_BYTES = 10_000_000_000  # after unzipping; GloVe's largest file is under 6 GB
 MAX_VECTOR_LINE = 1_000_000  # characters, as are the three below
 MAX_PASSAGE = 2_000_000

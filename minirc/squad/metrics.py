@@ -6,7 +6,7 @@ import string
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from minirc.squad.files import counted
+from minirc.files.reading import counted
 from minirc.squad.questions import Question, answered
 
 logger = logging.getLogger(__name__)

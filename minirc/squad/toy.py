@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from minirc.storage import write_text
+from minirc.files.writing import write_text
 
 ANIMALS = "otter fox heron badger owl hare toad crow mole deer swan newt"
 FACTS = {  # the question: how the passage puts it, and what the answer can be

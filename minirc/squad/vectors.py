@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minirc.errors import InputError
+from minirc.files.reading import counted, detect_encoding, open_unzipped, too_large
+from minirc.files.writing import PathLike
 from minirc.squad import limits
-from minirc.squad.files import counted, detect_encoding, open_unzipped, too_large
-from minirc.storage import PathLike
 
 logger = logging.getLogger(__name__)
 

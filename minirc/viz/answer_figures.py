@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from minirc.errors import InputError
 from minirc.nn.recording import AttentionMap
-from minirc.reader.explanation import Explanation
+from minirc.reader.explain.explanation import Explanation
 from minirc.viz.figures import literal, new_figure
 from minirc.viz.heat_map import heat_map
 

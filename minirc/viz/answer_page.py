@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd import Array
+from minirc.files.writing import PathLike, write_text
 from minirc.nn.recording import AttentionMap
-from minirc.reader.explanation import Explanation
+from minirc.reader.explain.explanation import Explanation
 from minirc.reader.spans import as_html
-from minirc.storage import PathLike, write_text
 
 __all__ = ["save_page"]
 

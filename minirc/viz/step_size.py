@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from minirc.autograd import Array
-from minirc.autograd.checker.compare import Comparison, measure
-from minirc.autograd.checker.cuts import check_connected
-from minirc.autograd.checker.differences import TOLERANCE
-from minirc.autograd.checker.subject import prepared
-from minirc.autograd.checker.trace import Trace
+from minirc.checker.compare import Comparison, measure
+from minirc.checker.cuts import check_connected
+from minirc.checker.differences import TOLERANCE
+from minirc.checker.subject import prepared
+from minirc.checker.trace import Trace
 from minirc.viz.figures import literal, new_figure
 
 STEPS = np.logspace(-13, -1, 25)

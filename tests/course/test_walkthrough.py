@@ -10,9 +10,9 @@ import pytest
 
 from minirc import Tensor, nn
 from minirc.cli import main
-from minirc.course.walkthrough import walk
-from minirc.course.walkthrough_lesson import number
-from minirc.course.walkthrough_steps import lesson
+from minirc.course.walkthrough.computation import walk
+from minirc.course.walkthrough.lesson import number
+from minirc.course.walkthrough.steps import lesson
 
 SETTINGS = [
     ("Let's explore and discover the world", 16, 4),

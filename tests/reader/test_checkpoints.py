@@ -9,8 +9,8 @@ import safetensors.numpy
 
 import minirc
 from minirc import InputError, Reader
-from minirc.reader import PRESETS, checkpoints, train
-from minirc.reader.checkpoints import Checkpoint
+from minirc.reader import PRESETS, train
+from minirc.training import checkpoints
 from tests.support.readers import tiny_reader
 
 FORMAT_1 = Path(__file__).parent / "format-1"  # never regenerate it: every version must open it
@@ -19,7 +19,7 @@ FORMAT_1 = Path(__file__).parent / "format-1"  # never regenerate it: every vers
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_saved_reader_answers_the_same(preset, tmp_path, device):
     reader, text = tiny_reader(preset), ("Owls hunt in İzmir at night.", "When?")
-    Checkpoint(reader).save(tmp_path / "best.safetensors")
+    reader.save(tmp_path / "best.safetensors")
     answer, expected = Reader.load(tmp_path, device).answer(*text), reader.answer(*text)
     assert answer.text == expected.text
     assert answer.probability == pytest.approx(expected.probability, rel=1e-4)
@@ -74,7 +74,7 @@ def test_damaged_and_foreign_files_get_a_message_and_run_no_code(tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(checkpoints, "FORMAT", 99)
-        Checkpoint(tiny_reader()).save(tmp_path / "model")
+        tiny_reader().save(tmp_path / "model")
     with pytest.raises(InputError, match=r"format 99.*upgrade minirc"):
         Reader.load(tmp_path / "model")
 

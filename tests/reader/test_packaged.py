@@ -8,8 +8,8 @@ import pytest
 
 from minirc import Reader
 from minirc.cli import main
-from minirc.reader.checkpoints import Checkpoint
 from minirc.squad import evaluate, read_questions
+from minirc.training.checkpoints import Checkpoint
 
 ROOT = Path(__file__).parents[2]
 PASSAGE = "Gustave Eiffel built the tower in 1889. It is 330 metres tall and stands in Paris."
@@ -25,7 +25,7 @@ def test_it_is_small_and_holds_learned_vectors_and_no_optimizer():
     file = ROOT / "data" / "reader.safetensors"
     checkpoint = Checkpoint.load(file)
     assert file.stat().st_size <= 6_000_000
-    assert checkpoint.reader.model.words.weight.requires_grad
+    assert not checkpoint.description["frozen_words"]
     assert not checkpoint.optimizer
     assert not checkpoint.training
 

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from minirc import InputError, nn
 from minirc.cli import main
 from minirc.reader import Reader
-from minirc.reader.pretrained import load_pretrained
+from minirc.reader.pretrained.distilbert import load_pretrained
 
 hub = pytest.importorskip("huggingface_hub")
 tokenizers = pytest.importorskip("tokenizers")

@@ -5,7 +5,7 @@ import pytest
 
 import minirc
 from minirc import nn
-from minirc.reader.pretrained import load_pretrained
+from minirc.reader.pretrained.distilbert import load_pretrained
 
 pytestmark = pytest.mark.hub
 

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from minirc import InputError, Reader
-from minirc.reader import run, train, training
-from minirc.reader.checkpoints import Checkpoint
+from minirc.reader import launch, train
 from minirc.reader.trainer import Trainer
+from minirc.training import run
+from minirc.training.checkpoints import Checkpoint
 from tests.support.readers import TINY, write_toy_file
 
 
@@ -27,7 +28,7 @@ def outcome(folder):
     """All that a run leaves, apart from its times."""
     latest, best = (Checkpoint.load(folder / f"{name}.safetensors") for name in ("latest", "best"))
     rows = [json.loads(line) for line in (folder / "metrics.jsonl").read_bytes().splitlines()]
-    weights = [checkpoint.reader.model.state_dict() for checkpoint in (latest, best)]
+    weights = [checkpoint.weights for checkpoint in (latest, best)]
     return weights, latest.optimizer, [row | {"seconds": 0} for row in rows]
 
 
@@ -56,7 +57,7 @@ def test_a_run_writes_its_folder_and_returns_its_best_scores(tmp_path, options, 
 
 def test_the_best_checkpoint_outlives_a_worse_score(tmp_path, options, monkeypatch):
     scores = iter([50.0, 10.0, 50.0])
-    monkeypatch.setattr(run, "evaluate", lambda *_: {"f1": next(scores), "exact_match": 0.0})
+    monkeypatch.setattr(Trainer, "score", lambda *_: {"f1": next(scores), "exact_match": 0.0})
     options |= {"cooldown": 0.0}
     assert train(tmp_path / "long", **options)["step"] == 5
     train(tmp_path / "short", **options | {"steps": 5})
@@ -131,7 +132,7 @@ def test_a_folder_keeps_its_run_against_other_options_and_files(tmp_path, option
 
 def test_without_a_file_the_downloads_are_used_or_asked_for(tmp_path, options, monkeypatch):
     cache = {}
-    monkeypatch.setattr(training, "cached", cache.get)
+    monkeypatch.setattr(launch, "cached", cache.get)
     file = options.pop("train")
     with pytest.raises(InputError, match="minirc download squad"):
         train(tmp_path / "run", **options)

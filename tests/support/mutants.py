@@ -11,8 +11,8 @@ from unittest import mock
 import numpy as np
 
 import minirc
-from minirc.autograd.checker.subject import prepared
-from minirc.autograd.checker.trace import Trace
+from minirc.checker.subject import prepared
+from minirc.checker.trace import Trace
 from minirc.course.gradient_checks import layer_checks, primitive_checks
 
 

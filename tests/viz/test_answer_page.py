@@ -11,7 +11,6 @@ import pytest
 
 from minirc import Tensor
 from minirc.cli import main
-from minirc.reader.checkpoints import Checkpoint
 from minirc.viz.answer_page import pack, save_page
 from tests.support.readers import tiny_reader
 
@@ -19,7 +18,7 @@ from tests.support.readers import tiny_reader
 @pytest.fixture
 def ask(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Checkpoint(tiny_reader(max_context=4)).save("model")
+    tiny_reader(max_context=4).save("model")
     (tmp_path / "passage.txt").write_text("Owls hunt at night in 中.", encoding="utf-8")
     return ["ask", "--model=model", "--context-file=passage.txt", "--question=When?", "--json"]
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import minirc
 from minirc.course.exercises.catalogue import EXERCISES, Exercise
 from minirc.errors import InputError
-from minirc.storage import write_text
+from minirc.files.writing import write_text
 
 TIME_LIMIT = 15  # seconds for one exercise
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd import Array, Primitive, Tensor, gradcheck
-from minirc.autograd.checker.subject import argument_names
-from minirc.autograd.checker.trace import tensors_in
+from minirc.autograd import Array, Primitive, Tensor
+from minirc.checker import gradcheck
+from minirc.checker.subject import argument_names
+from minirc.checker.trace import tensors_in
 from minirc.course.attention_check import check_attention
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import minirc
 from minirc.course.exercises.catalogue import EXERCISES
 from minirc.course.exercises.marking import Marker
-from minirc.storage import write_json
+from minirc.files.writing import write_json
 
 MOST_PRINTED = 1000  # characters
 

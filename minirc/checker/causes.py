@@ -1,0 +1,187 @@
+"""The usual mistakes in a backward. Each leaves its own mark; without one we name no cause.
+
+Every function here takes the evidence against one primitive, and returns advice or None.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from minirc.autograd.device import Array
+from minirc.checker.compare import Comparison, measure
+from minirc.checker.differences import STEPS, USUAL
+from minirc.checker.evidence import Evidence, measured, unravel
+from minirc.checker.subject import holding
+from minirc.checker.trace import Trace
+
+
+def likely_cause(e: Evidence) -> tuple[str, str] | tuple[None, None]:
+    tests = CAUSES if e.wrong.any() else {"tie": _tie}
+    for cause, test in tests.items():
+        if advice := test(e):
+            return cause, advice
+    return None, None
+
+
+def _tie(e: Evidence) -> str | None:
+    """No entry is wrong alone, but some are at a kink, and together they are."""
+    vaguest = unravel(np.where(e.known, e.margin, 0).argmax(), e.leaf.shape)
+    if measure(e.entry(vaguest)).verdict == "kink":
+        return "Entries that tie have to share one gradient, so that their shares add up to it."
+    return None
+
+
+def _zeros(e: Evidence) -> str | None:
+    return None if e.analytic.any() else "The backward gives this argument nothing but zeros."
+
+
+def _upstream_left_out(e: Evidence) -> str | None:
+    if np.array_equal(e.trace.gradients(-2 * e.trace.upstream)[e.leaf], e.analytic):
+        return "The result does not depend on `grad`. By the chain rule, multiply by it."
+    return None
+
+
+def _flipped_sign(e: Evidence) -> str | None:
+    return "The gradient is the negative of the true one." if e.fits(-e.analytic) else None
+
+
+def _swapped(e: Evidence) -> str | None:
+    for other, grad in e.comparison.grads.items():
+        if not e.fits(grad):
+            continue
+        direction = e.trace.draw(other.shape) * e.comparison.scale(other)
+        if measure(e.comparison.line(other, direction)).verdict == "wrong":
+            name = e.trace.subject.leaves[other]
+            return f"The gradient given to `{name}` belongs here. Keep to the arguments' order."
+    return None
+
+
+def _constant_factor(e: Evidence) -> str | None:
+    index = e.worst()
+    factor = float(e.analytic[index] / e.numeric[index])
+    if not (factor and math.isfinite(factor) and e.fits(e.analytic / factor)):
+        return None
+    # One entry, or many that are equal, would fit some factor by chance. Try other values.
+    with holding(e.leaf, e.trace.values[e.leaf] + 0.05 * e.trace.nudge(e.leaf)):
+        elsewhere = Comparison(Trace(e.trace.subject, e.trace.rng))
+        line = elsewhere.line(e.leaf, e.trace.draw(e.leaf.shape) * e.scale)
+        if not math.isclose(line.analytic, factor * measured(line)[0], rel_tol=1e-4):
+            return None
+
+    advice = f"The gradient is {factor:.5g} times the true one."
+    for d in sorted({d for x in e.trace.values for d in x.shape if d > 1}):
+        for power, hint in (
+            (0.5, "sqrt(d) for an axis of size d = {}: is a 1/sqrt(d) missing?"),
+            (-0.5, "1/sqrt(d) for an axis of size d = {}: is it applied once too often?"),
+            (1, "the size of an axis, {}: is a mean taken for a sum?"),
+            (-1, "1/{}, the size of an axis: is a sum taken for a mean?"),
+        ):
+            if math.isclose(factor, d**power, rel_tol=1e-4):
+                advice += f" That is {hint.format(d)}"
+    return advice
+
+
+def _transpose(e: Evidence) -> str | None:
+    for what, gradient in _with_one_transpose(e).items():
+        if e.fits(gradient):
+            return f"It comes out right if {what} is transposed."
+    return None
+
+
+def _with_one_transpose(e: Evidence) -> dict[str, Array]:
+    trace, shape, tries = e.trace, e.leaf.shape, {}
+    if len(shape) >= 2:
+        tries["the result"] = e.analytic.reshape(*shape[:-2], shape[-1], shape[-2]).mT
+    upstream = trace.upstream.reshape(trace.outputs[0].shape)
+    if _square(upstream):
+        tries["`grad`"] = trace.gradients(upstream.mT.ravel())[e.leaf]
+    for x in trace.outputs[0].node.inputs if trace.outputs[0].node else ():
+        if _square(x.data):
+            with suppress(ArithmeticError, ValueError), holding(x, x.numpy().mT.copy()):
+                again = Trace(trace.subject, trace.rng)
+                tries[f"`{x.name}`"] = again.gradients(trace.upstream)[e.leaf]
+    return tries
+
+
+def _square(array: Array) -> bool:
+    return array.ndim >= 2 and array.shape[-1] == array.shape[-2]
+
+
+def _derivative_left_out(e: Evidence) -> str | None:
+    if np.array_equal(e.analytic.ravel(), e.trace.upstream):
+        return "The backward hands `grad` on as it is, as if the forward did nothing."
+    return None
+
+
+def _overwriting(e: Evidence) -> str | None:
+    """Each wrong entry is copied to several outputs, and gets the share of just one of them."""
+    for index in e.some_wrong():
+        shares = _shares(e, index)
+        slopes = shares[shares != 0] / e.trace.upstream[shares != 0]
+        kept = np.isclose(shares[shares != 0], e.analytic[index], rtol=1e-5, atol=0)
+        if len(slopes) < 2 or not kept.any() or not np.allclose(slopes, slopes[0], 1e-5, 0):
+            return None
+    return (
+        "An entry that is used several times gets only one of its gradients. Add them up: with "
+        "a repeated index, `a[ids] = g` and `a[ids] += g` keep the last; use np.add.at."
+    )
+
+
+def _missing_term(e: Evidence) -> str | None:
+    """The backward ignores some outputs that an entry moves, and heeds none that it does not."""
+
+    def passed_back(outputs: Array, index: tuple[int, ...]) -> bool:
+        return bool(e.trace.gradients(e.trace.upstream * outputs)[e.leaf][index])
+
+    if any(passed_back(_shares(e, index) == 0, index) for index in e.some_wrong()):
+        return None
+    shares = abs(_shares(e, index := e.worst()))
+    for position in np.argsort(-shares)[:16] if e.analytic[index] else ():
+        alone = np.arange(len(shares)) == position
+        if shares[position] > 1e-6 * shares.max() and not passed_back(alone, index):
+            output = unravel(position, e.trace.outputs[0].shape)
+            return f"This entry moves the output at {output}, but gets no gradient from there."
+    return None
+
+
+def _term_of_row(e: Evidence) -> str | None:
+    """A mean or a variance gives each entry of its row a term of the form a + b·x."""
+    row = e.worst()[:-1]
+    known = e.known[row]
+    if known.sum() < 4:
+        return None
+    x, analytic, numeric = (a[row][known] for a in (e.trace.values[e.leaf], e.analytic, e.numeric))
+
+    def linear_in_x(values: Array) -> bool:
+        basis = np.stack([np.ones_like(x), x], axis=1)
+        rest = values - basis @ np.linalg.lstsq(basis, values)[0]
+        return bool(abs(rest).max() <= 1e-4 * abs(values).max())
+
+    if len(set(x)) >= 4 and linear_in_x(numeric - analytic) and not linear_in_x(numeric):
+        return (
+            "Along the last axis the error is a + b·x, which is what comes back through a row's "
+            "mean and variance."
+        )
+    return None
+
+
+def _shares(e: Evidence, index: tuple[int, ...]) -> Array:
+    """What each output adds to the true gradient of one entry."""
+    left, right = e.entry(index).slopes(STEPS[USUAL])
+    return (left + right) / (2 * e.scale[index])
+
+
+CAUSES: dict[str, Callable[[Evidence], str | None]] = {  # the more specific come first
+    "zero gradient": _zeros,
+    "upstream gradient left out": _upstream_left_out,
+    "flipped sign": _flipped_sign,
+    "swapped gradients": _swapped,
+    "constant factor": _constant_factor,
+    "transpose": _transpose,
+    "derivative left out": _derivative_left_out,
+    "overwriting": _overwriting,
+    "missing term": _missing_term,
+    "missing or wrong term": _term_of_row,
+}

@@ -1,0 +1,119 @@
+"""Run each recorded operation again, alone and on its recorded inputs, to see which is wrong.
+
+Alone, an operation is judged on its own scale. It cannot hide behind a larger term, a saturated
+layer above it, or a second mistake that cancels the first.
+"""
+
+import inspect
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from minirc.autograd.device import beside, to_device
+from minirc.autograd.graph import Node, topological_order
+from minirc.autograd.tensor import Tensor
+from minirc.checker.causes import likely_cause
+from minirc.checker.compare import MOST_ENTRIES, Comparison
+from minirc.checker.evidence import Evidence
+from minirc.checker.results import GradcheckError, listed
+from minirc.checker.subject import Subject, argument_names, bookmark_randomness
+from minirc.checker.trace import Trace, differ
+
+FILLING = -1e15  # a score below this, such as -1e30, stands in for -inf
+
+
+def replay(whole: Trace, thorough: bool) -> tuple[str, ...]:
+    """Raise at the first wrong operation. Returns the names of those that are at a kink.
+
+    Unless `thorough`, a primitive is replayed just twice on the same shapes: a loop has many.
+    """
+    nodes = [tensor.node for tensor in whole.graph if tensor.node is not None]
+    most_entries = MOST_ENTRIES if thorough and len(nodes) <= 100 else 0
+    seen: Counter[Any] = Counter()
+    kinked = set()
+    for node in nodes:
+        kind = node.primitive, *((x.shape, x.requires_grad) for x in node.inputs)
+        seen[kind] += 1
+        if thorough or seen[kind] <= 2:
+            try:
+                if _check_alone(node, whole.rng, most_entries).count("kink"):
+                    kinked.add(node.primitive.name)
+            except GradcheckError as error:
+                blame(error, node, whole)
+                raise
+    return tuple(sorted(kinked))
+
+
+def blame(error: GradcheckError, node: Node, whole: Trace) -> GradcheckError:
+    """Add to `error` where the primitive is written, and which inputs its gradient goes on to."""
+    error.primitive = node.primitive.name
+    if code := getattr(inspect.unwrap(node.primitive.forward), "__code__", None):
+        error.file, error.line = code.co_filename, code.co_firstlineno
+    shapes = " and ".join(str(x.shape) for x in node.inputs[:4])
+    error.notes += (f"`{error.primitive}` was called on {shapes}.",)
+    for x, name in zip(node.inputs, names_of(node), strict=True):
+        if name == error.input:
+            behind = set(topological_order(x))
+            if names := tuple(name for x, name in whole.subject.leaves.items() if x in behind):
+                error.notes += (f"The gradient goes on to {listed(names)}.",)
+    return error
+
+
+def names_of(node: Node) -> list[str]:
+    return argument_names(node.primitive, len(node.inputs))
+
+
+def _check_alone(node: Node, rng: np.random.Generator, most_entries: int) -> Comparison:
+    copies = [
+        Tensor(x.data.astype(np.float64), x.requires_grad, name)
+        for x, name in zip(node.inputs, names_of(node), strict=True)
+    ]
+    rewind = bookmark_randomness()
+
+    def call() -> Tensor:
+        rewind()
+        return node.primitive(*copies, **node.options)
+
+    trace = Trace(Subject(call, {x: x.name for x in copies if x.requires_grad}), rng)
+    trace.check_repeatable()
+    _check_backward_runs(trace)
+    comparison = Comparison(trace, lowest=FILLING)
+    comparison.run(most_entries)
+    if comparison.count("kink"):
+        comparison.run_ties()
+    if comparison.wrong:
+        evidence = Evidence(comparison)
+        error = evidence.error(f"The backward of `{node.primitive.name}` is wrong.")
+        error.cause, error.advice = likely_cause(evidence)
+        raise error
+    return comparison
+
+
+def _check_backward_runs(trace: Trace) -> None:
+    """Before its values matter, a backward has to return gradients that fit, and harm nothing."""
+    (output,) = trace.outputs
+    node = output.node
+    assert node is not None
+    summary = f"The backward of `{node.primitive.name}`"
+    grad = beside(trace.upstream.reshape(output.shape).astype(output.dtype), output.data)
+    arrays = {"`grad`": grad, "its own result": output.data}
+    arrays |= {f"`{x.name}`": x.data for x in node.inputs}
+    before = {name: to_device(array, "cpu").copy() for name, array in arrays.items()}
+    try:
+        node.gradients(grad)
+    except Exception as problem:
+        error = GradcheckError(f"{summary} fails with {type(problem).__name__}: {problem}")
+        for x in node.inputs:
+            flipped = (*x.shape[:-2], *x.shape[:-3:-1])
+            if f"shape {flipped} for an input of shape {x.shape}" in str(problem):
+                error.cause, error.advice = "transpose", "The last two axes have changed places."
+                error.input = x.name
+        raise error from problem
+    for name, array in arrays.items():
+        if differ(to_device(array, "cpu"), before[name]):
+            raise GradcheckError(
+                f"{summary} changes {name}.",
+                "write in place",
+                "Other operations share that array: write `g = g * 2`, not `g *= 2`.",
+            )

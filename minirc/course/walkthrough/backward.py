@@ -1,0 +1,114 @@
+"""The walkthrough's last part: the chain rule, from a loss on one word back to Q, K and V.
+
+The matrices come from autograd. Word i is the one with the loss, and word j one that it looks at.
+"""
+
+from minirc.course.walkthrough.computation import NUDGE, Walkthrough
+from minirc.course.walkthrough.lesson import Chapter, Matrix, Step, dot, label, number, operand
+
+
+def backward(walk: Walkthrough) -> Chapter:
+    return Chapter(
+        "Backwards",
+        "Training asks how a loss L would change with each number. We go back through part 2, and "
+        "write dO for ∂L/∂O, which has the shape of O. The matrices are what loss.backward() "
+        "found, and the sums by hand are the chain rule.",
+        [*_to_the_scores(walk), *_to_the_projections(walk), _finite_difference(walk)],
+    )
+
+
+def _to_the_scores(walk: Walkthrough) -> list[Step]:
+    stage, grad, i, j = walk.scaled, walk.gradients, walk.focus, len(walk.words) - 1
+    (n, d), weights, grad_weights = stage.x.shape, stage.weights[0], grad.weights[0]
+    output = Step(
+        "The gradient at the output",
+        f"Our small loss wants the output of word {i} ({label(walk.words[i])}) to be zero, and "
+        f"ignores all other rows. It comes to L = {number(walk.loss)}.",
+        f"L = ½ Σₘ O[{i},m]²,  so dO[{i}] = O[{i}] and other rows are 0",
+        f"one number → ({n}×{d})",
+        [Matrix("dO", grad.output, worked=(i, 0))],
+        [f"dO[{i},0] = ½ × 2 × O[{i},0] = {number(stage.output[i, 0])}"],
+    )
+    weigh = Step(
+        "The gradient at the weights",
+        "O = A·V, so more weight on a word adds more of its value. That raises the loss as far as "
+        "the value points the way of dO.",
+        "dA = dO·Vᵀ",
+        f"({n}×{d})·({d}×{n}) → ({n}×{n})",
+        [Matrix("dA", grad_weights, True, (i, j))],
+        dot(f"dA[{i},{j}] = row {i} of dO · row {j} of V", grad.output[i], stage.values[j]),
+    )
+    mean = weights[i] @ grad_weights[i]
+    score = Step(
+        "The gradient at the scores",
+        "A row of weights sums to 1, so one weight can rise only as the others fall. What counts "
+        "is how far dA is from its row's weighted mean c. Each row of dS sums to 0.",
+        "dS[i,j] = A[i,j]·(dA[i,j] - c),  where c = Σₘ A[i,m]·dA[i,m]",
+        f"({n}×{n}) → ({n}×{n})",
+        [Matrix("dS", grad.scores[0], True, (i, j))],
+        [
+            *dot(f"c = row {i} of A · row {i} of dA", weights[i], grad_weights[i]),
+            f"dS[{i},{j}] = {number(weights[i, j])} × ({number(grad_weights[i, j])} - "
+            f"{operand(mean)}) = {number(weights[i, j] * (grad_weights[i, j] - mean))}",
+        ],
+    )
+    return [output, weigh, score]
+
+
+def _to_the_projections(walk: Walkthrough) -> list[Step]:
+    stage, grad, i, j = walk.scaled, walk.gradients, walk.focus, len(walk.words) - 1
+    (n, d), grad_scores = stage.x.shape, grad.scores[0]
+    shapes = f"({n}×{n})·({n}×{d}) → ({n}×{d})"
+    queries = Step(
+        "The gradient at the queries",
+        f"S = Q·Kᵀ / √d. A query shapes only its own row, so only query {i} gets a gradient.",
+        "dQ = dS·K / √d",
+        shapes,
+        [Matrix("dQ", grad.queries, worked=(i, 0))],
+        dot(f"dQ[{i},0] = row {i} of dS · column 0 of K / √d", grad_scores[i], stage.keys[:, 0], d),
+    )
+    keys = Step(
+        "The gradient at the keys",
+        "Every word was looked at, so a loss on one word reaches the keys of all.",
+        "dK = dSᵀ·Q / √d",
+        shapes,
+        [Matrix("dK", grad.keys, worked=(j, 0))],
+        dot(
+            f"dK[{j},0] = column {j} of dS · column 0 of Q / √d",
+            grad_scores[:, j],
+            stage.queries[:, 0],
+            d,
+        ),
+    )
+    values = Step(
+        "The gradient at the values",
+        "Each value gets the share of dO that its weight gave it. From here, dW_V = Xᵀ·dV is what "
+        "an optimizer steps against, and the same goes for W_Q and W_K.",
+        "dV = Aᵀ·dO",
+        shapes,
+        [Matrix("dV", grad.values, worked=(j, 0))],
+        dot(
+            f"dV[{j},0] = column {j} of A · column 0 of dO",
+            stage.weights[0, :, j],
+            grad.output[:, 0],
+        ),
+    )
+    return [queries, keys, values]
+
+
+def _finite_difference(walk: Walkthrough) -> Step:
+    (up, down), i = walk.nudged_losses, walk.focus
+    slope, claimed = (up - down) / (2 * NUDGE), walk.gradients.queries[i, 0]
+    return Step(
+        "Check one with a finite difference",
+        f"A gradient is a slope, so we can measure it. Move Q[{i},0] up and then down by "
+        f"ε = {NUDGE}, run forwards again each time, and see how far the loss moves.",
+        f"dQ[{i},0] ≈ (L(up) - L(down)) / 2ε",
+        "two losses → one number",
+        [],
+        [
+            f"measured: ({up:.12f} - {down:.12f}) / {2 * NUDGE} = {slope:z.8f}",
+            f"autograd: dQ[{i},0] = {claimed:z.8f}",
+            f"They differ by {abs(slope - claimed):.0e}.",
+        ],
+    )

@@ -1,0 +1,97 @@
+"""Explanation: an answer, the answers that it beat, and the attention that led to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minirc.autograd import Array
+from minirc.errors import InputError
+from minirc.nn.recording import AttentionMap
+from minirc.reader.explain.labels import Layer, Words, describe_layer
+from minirc.reader.spans import Answer
+from minirc.squad import Tokens
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """What `Reader.explain` returns. minirc.viz makes a page or figures of it.
+
+    `p_start` and `p_end` have an entry for each of `tokens`, which is the whole passage, and the
+    answer runs from token `span[0]` to `span[1]`. The maps cover the tokens in `window`, and hold
+    the gradient of ln(answer.probability).
+    """
+
+    context: str
+    question: str
+    answer: Answer
+    next_best: list[Answer]
+    tokens: Tokens
+    span: tuple[int, int]
+    p_start: Array
+    p_end: Array
+    window: range
+    words: Words
+    maps: list[AttentionMap]
+
+    @property
+    def notice(self) -> str:
+        """Says so when the maps cover only part of the passage; otherwise empty."""
+        if len(self.window) == len(self.tokens):
+            return ""
+        return (
+            "The passage is longer than the model reads at once. The attention maps are those of "
+            f"the window that holds the answer: tokens {self.window.start + 1:,} to "
+            f"{self.window.stop:,} of {len(self.tokens):,}."
+        )
+
+    @property
+    def layers(self) -> dict[str, Layer]:
+        """By name, in the order in which they ran."""
+        return {attention.layer: describe_layer(attention.layer) for attention in self.maps}
+
+    def map(self, layer: str, head: int | None = None) -> AttentionMap:
+        """The map of one layer, or of one of its heads."""
+        heads = {attention.head: attention for attention in self.maps if attention.layer == layer}
+        if not heads:
+            raise InputError(f"there is no layer {layer!r}; choose from {', '.join(self.layers)}")
+        if head not in heads:
+            mend = "leave `head` out" if None in heads else f"give one from 0 to {len(heads) - 1}"
+            raise InputError(f"{layer} has no head {head}; {mend}")
+        return heads[head]
+
+    def most_attended(self, attention: AttentionMap | None = None) -> list[tuple[str, str, float]]:
+        """The paper's Figure 2: (passage word, the question word it attends to most, the weight).
+
+        It is empty for a map in which the passage does not attend to the question.
+        """
+        attention = attention or self.main_map
+        weights = self._passage_to_question(attention, attention.weights)
+        if not weights.size:
+            return []
+        question = self.words.on("question")
+        return [
+            (word, question[row.argmax()], float(row.max()))
+            for word, row in zip(self.words.on("passage"), weights, strict=True)
+        ]
+
+    @property
+    def main_map(self) -> AttentionMap:
+        """The map whose attention from passage to question has the most weight × gradient."""
+
+        def size(attention: AttentionMap) -> float:
+            block = self._passage_to_question(attention, attention.weight_times_gradient)
+            return float(np.abs(block).sum()) if block.size else -1
+
+        return max(self.maps, key=size)
+
+    def _passage_to_question(self, attention: AttentionMap, values: Array) -> Array:
+        layer = describe_layer(attention.layer)
+        if layer.rows == "both":
+            return values[self.words.passage][:, self.words.question]
+        return values if (layer.rows, layer.columns) == ("passage", "question") else values[:0]
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {self.answer.text!r} with {len(self.maps)} attention maps>"
+
+    def _repr_html_(self) -> str:
+        return self.answer._repr_html_()

@@ -1,0 +1,153 @@
+"""`train`: from files and options to a run, new or resumed."""
+
+import hashlib
+import logging
+import time
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+from minirc.autograd import random
+from minirc.autograd.device import to_device
+from minirc.errors import InputError
+from minirc.files.writing import PathLike
+from minirc.reader.config import ReaderConfig
+from minirc.reader.trainer import Trainer
+from minirc.reader.word_reader import WordReader
+from minirc.squad import Question, answered, read_questions, read_vectors
+from minirc.squad.downloads import cached
+from minirc.squad.examples import hold_out, training_examples
+from minirc.training.checkpoints import BEST, LATEST, Checkpoint, refusing_damage
+from minirc.training.fields import flag
+from minirc.training.run import CONFIG, METRICS, Record, Run
+from minirc.training.settings import LENGTHS, TrainSettings
+
+logger = logging.getLogger(__name__)
+
+Files = dict[str, str | None]
+
+
+def train(
+    out: PathLike,
+    *,
+    preset: str | None = None,
+    train: PathLike | None = None,
+    dev: PathLike | None = None,
+    glove: PathLike | None = None,
+    resume: bool = False,
+    device: str = "cpu",
+    **options: Any,
+) -> dict[str, float]:
+    """Train a reader into the folder `out`, as `minirc train` does. Returns its best scores.
+
+    `options` are the fields of ReaderConfig and TrainSettings. A resumed run keeps its own, apart
+    from its length. Ctrl-C saves the run before it raises KeyboardInterrupt.
+    """
+    started, folder = time.monotonic(), Path(out)
+    to_device(0, device)  # a missing GPU should not wait for the data to load
+    given = {"train": train, "dev": dev, "glove": glove}
+    files: Files = {name: str(Path(path).absolute()) for name, path in given.items() if path}
+    if resume:
+        run = _resumed(folder, preset, files, options, device)
+    else:
+        run = _new(folder, preset or "bidaf", files, options, device)
+    run.finish(started)
+    assert run.record.best is not None
+    return {name: run.record.best[name] for name in ("step", "exact_match", "f1")}
+
+
+def _new(folder: Path, preset: str, files: Files, options: dict[str, Any], device: str) -> Run:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; --out takes a folder")
+    if any((folder / name).exists() for name in (LATEST, BEST, CONFIG, METRICS)):
+        raise InputError(
+            f"{folder} already holds a run; continue it with --resume, or choose another --out"
+        )
+    for_settings = {field.name for field in fields(TrainSettings)}
+    settings = TrainSettings(**{k: v for k, v in options.items() if k in for_settings})
+    config = ReaderConfig.preset(
+        preset, **{k: v for k, v in options.items() if k not in for_settings}
+    )
+    files = {"dev": None, "glove": None} | (files if "train" in files else _downloaded() | files)
+
+    questions, held_out, fingerprint = _read(files)
+    examples = training_examples(questions, config.max_context, config.max_question)
+    vectors = read_vectors(files["glove"], options.get("word_dim")) if files["glove"] else None
+    random.seed(settings.seed)
+    reader = WordReader.untrained(config, examples, vectors)
+    reader.model.to(device)
+    logger.info(f"training on {len(examples):,} questions and scoring on {len(held_out):,}")
+    trainer = Trainer(reader, examples, settings, held_out=held_out)
+    return Run(folder, trainer, Record(preset, files, fingerprint))
+
+
+def _resumed(
+    folder: Path, preset: str | None, files: Files, options: dict[str, Any], device: str
+) -> Run:
+    path = folder / LATEST
+    if not path.is_file():
+        raise InputError(f"{folder} has no {LATEST} to resume from; start without --resume")
+    checkpoint = Checkpoint.load(path)
+    with refusing_damage(path):
+        reader, saved = WordReader.from_checkpoint(checkpoint), checkpoint.training
+        record, settings = Record(**saved["record"]), TrainSettings(**saved["settings"])
+
+    own = {"preset": record.preset} | asdict(reader.config) | asdict(settings)
+    for name, value in ({"preset": preset or record.preset} | options).items():
+        if name not in LENGTHS and value != own[name]:
+            raise InputError(
+                f"the run in {folder} has {flag(name)} {own[name]}, not {value}; "
+                "leave the flag out to resume it, or choose another --out"
+            )
+    if "glove" in files and not record.files["glove"]:
+        raise InputError(f"the run in {folder} learns its word vectors; leave out --glove")
+    if options.keys() & LENGTHS:
+        length: dict[str, Any] = {name: options.get(name) for name in LENGTHS}
+        settings = replace(settings, **length)
+
+    record.files |= {name: file for name, file in files.items() if name != "glove"}
+    questions, held_out, fingerprint = _read(record.files)
+    if fingerprint != record.fingerprint:
+        raise InputError(
+            f"the run in {folder} began on other questions than --train and --dev hold now; "
+            "give it the same files, or choose another --out"
+        )
+    examples = training_examples(questions, reader.config.max_context, reader.config.max_question)
+    reader.model.to(device)
+    with refusing_damage(path):
+        trainer = Trainer(reader, examples, settings, saved["steps"], held_out)
+        trainer.optimizer.load_state_dict(checkpoint.optimizer)
+        random.generator.bit_generator.state = saved["random"]
+    run = Run(folder, trainer, record)
+    finished = "; it is finished unless you raise --epochs, --steps or --minutes"
+    logger.info("resuming after step %d%s", trainer.steps, finished if run.share_done >= 1 else "")
+    return run
+
+
+def _downloaded() -> Files:
+    files = {name: str(path) for name in ("train", "glove") if (path := cached(name))}
+    if "train" not in files:
+        raise InputError(
+            "there is nothing to train on: give --train FILE, or first run `minirc download squad` "
+            "and, for word vectors, `minirc download glove`"
+        )
+    logger.info("downloaded files: %s", ", ".join(files.values()))
+    return dict(files)
+
+
+def _read(files: Files) -> tuple[list[Question], list[Question], str]:
+    """The questions to train on, those to choose the best checkpoint on, and a hash of both."""
+    train, dev = str(files["train"]), files["dev"]
+    questions = answered(read_questions(train), train)
+    if dev:
+        held_out = answered(read_questions(dev), dev)
+    else:
+        questions, held_out = hold_out(questions)
+    if not held_out:
+        logger.warning("%s has one passage, so the scores are on the training questions", train)
+        held_out = questions
+    digest = hashlib.sha256()
+    for q in [*questions, *held_out]:
+        answers = [f"{answer.start} {answer.text}" for answer in q.answers]
+        digest.update("\n".join([q.context, q.question, *answers]).encode(errors="replace"))
+    return questions, held_out, digest.hexdigest()

@@ -1,0 +1,1 @@
+"""A published reader, DistilBERT, on minirc's own layers."""

@@ -1,0 +1,98 @@
+"""DistilBERT's three files: its configuration, its tokeniser, and its weights under our names."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minirc.autograd import Array
+from minirc.errors import InputError
+from minirc.files.hub import find, from_extra
+from minirc.files.reading import read_text
+from minirc.files.writing import PathLike
+
+ARCHITECTURE = "DistilBertForQuestionAnswering"
+EXAMPLE = "distilbert/distilbert-base-cased-distilled-squad"
+
+# The parts of a weight's name in the published file, and what our layers call them.
+RENAMED = {
+    "distilbert.embeddings.word_embeddings": "words",
+    "distilbert.embeddings.position_embeddings": "positions.table",
+    "distilbert.embeddings.LayerNorm": "norm",
+    "distilbert.transformer.layer": "encoder.layers",
+    "q_lin": "query",
+    "k_lin": "key",
+    "v_lin": "value",
+    "out_lin": "output",
+    "sa_layer_norm": "residuals.0.norm",
+    "ffn.lin1": "feed_forward.expand",
+    "ffn.lin2": "feed_forward.contract",
+    "output_layer_norm": "residuals.1.norm",
+    "qa_outputs": "output",
+}
+
+
+def read_config(source: PathLike) -> dict[str, Any]:
+    """config.json. It comes first, so that a model we cannot run costs no large download."""
+    path = _find(source, "config.json")
+    try:
+        config = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not JSON ({error}); fetch or save it again") from error
+    fields = config if isinstance(config, dict) else {}
+    if fields.get("architectures") != [ARCHITECTURE]:
+        kind = fields.get("architectures") or fields.get("model_type") or "no architecture"
+        raise InputError(
+            f"the config.json of {source} names {kind}, and minirc runs only {ARCHITECTURE}; "
+            f"try {EXAMPLE}"
+        )
+    return config
+
+
+def read_tokenizer(source: PathLike) -> Any:
+    """tokenizer.json, set to keep every piece of a text and to take a typed "[SEP]" as text."""
+    library = from_extra("tokenizers")
+    if not hasattr(library.Encoding, "offsets"):
+        raise InputError(
+            f"tokenizers {library.__version__} does not say where in the text a word piece stands, "
+            'so an answer cannot be cut out of it; run `pip install "tokenizers<1"`'
+        )
+    path = _find(source, "tokenizer.json")
+    try:
+        tokenizer = library.Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"cannot read {path} ({error}); fetch or save it again") from error
+    if None in map(tokenizer.token_to_id, ("[CLS]", "[SEP]")):
+        raise InputError(f"{path} lacks [CLS] or [SEP]; use the one that came with the model")
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True
+    return tokenizer
+
+
+def read_weights(source: PathLike) -> dict[str, Array]:
+    """model.safetensors in float32, under our names, with each Linear's matrix as (in, out)."""
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    path = _find(source, "model.safetensors")
+    try:
+        published = load_file(path)
+    except (SafetensorError, TypeError, AttributeError) as error:  # NumPy has no bfloat16
+        raise InputError(
+            f"cannot read {path} ({error}); fetch it again, or save it in float32 or float16"
+        ) from error
+    published.pop("distilbert.embeddings.position_ids", None)  # 0, 1, 2 ... in some files
+    state = {}
+    for name, array in published.items():
+        if "embeddings" not in name:
+            array = array.T
+        for theirs, ours in RENAMED.items():
+            name = name.replace(theirs, ours)
+        state[name] = array.astype(np.float32, copy=False)
+    return state
+
+
+def _find(source: PathLike, name: str) -> Path:
+    return find(source, name, example=EXAMPLE)

@@ -1,0 +1,1 @@
+"""The files in which people keep questions and predictions. Start at question_files.py."""

@@ -1,0 +1,1 @@
+"""A long run of any model: its settings, its folder, its checkpoints, stopping and resuming."""
