@@ -68,7 +68,7 @@ class Pointer(nn.Module):
         super().__init__()
         self.probe = copied(ours.probe)
         self.pool, self.point = Additive(ours.question_scores), Additive(ours.context_scores)
-        self.cell = take_weights(nn.GRUCell(*ours.features), ours.cell)
+        self.cell = take_weights(nn.GRUCell(ours.features, ours.state_size), ours.cell)
 
     def forward(self, x: Tensor, question: Tensor, mask: Tensor, question_mask: Tensor) -> Tensor:
         scores = self.pool(self.probe.expand(len(x), 1, -1), question)

@@ -1,6 +1,6 @@
 """Attention from scratch: a small autograd engine on NumPy, up to readers for SQuAD."""
 
-from minirc import nn, optim
+from minirc import fused, nn, optim  # noqa: F401 (importing fused attaches the twins)
 from minirc.autograd import (
     Array,
     Backward,
@@ -19,6 +19,7 @@ from minirc.autograd import (
 )
 from minirc.checker import GradcheckError, GradcheckReport, gradcheck
 from minirc.errors import InputError, ShapeError
+from minirc.patching import forward_assignments
 from minirc.reader import Answer, Reader
 
 __version__ = "0.1.0"
@@ -48,3 +49,5 @@ __all__ = [
     "stack",
     "where",
 ]
+
+forward_assignments(__name__)  # `minirc.softmax = mine` reaches the layers that call softmax

@@ -3,9 +3,12 @@
 import importlib
 from pathlib import Path
 
+import pytest
+
 import minirc
 from minirc import nn
 from minirc.autograd import Primitive
+from tests.support.checking import checks
 
 TESTS = Path(__file__).parent
 
@@ -28,3 +31,9 @@ def test_every_primitive_and_layer_has_a_gradient_check():
 
     assert len(primitives) > 20
     assert (primitives | layers) - checked == {nn.Module}
+
+
+@pytest.mark.parametrize("subject", [nn.Linear, minirc.autograd.elementwise.tanh])
+def test_a_mark_on_a_test_that_checks_nothing_fails(subject):
+    with pytest.raises(AssertionError, match="not checked"):
+        checks(subject)(lambda: nn.Linear(1, 1)(minirc.Tensor([1.0])).tanh().backward())()

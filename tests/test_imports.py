@@ -14,6 +14,7 @@ PACKAGE = Path(minirc.__file__).parent
 # Each may import from those before it.
 ORDER = [
     "errors",
+    "patching",
     "files",
     "autograd",
     "checker",

@@ -1,14 +1,13 @@
 """Reverse-mode automatic differentiation. Start reading at tensor.py, then graph.py."""
 
-from minirc.autograd.tensor import Primitive, Tensor, primitive  # first: it loads the operations
-
-# isort: split
+from minirc.autograd import arithmetic, elementwise, reductions, shaping
 from minirc.autograd.device import Array, Mask, array_module
 from minirc.autograd.graph import Backward
 from minirc.autograd.modes import no_grad, plain
 from minirc.autograd.probabilities import log_softmax, softmax
 from minirc.autograd.random import seed
 from minirc.autograd.shaping import concatenate, stack, where
+from minirc.autograd.tensor import Primitive, Tensor, primitive
 
 __all__ = [
     "Array",
@@ -16,13 +15,17 @@ __all__ = [
     "Mask",
     "Primitive",
     "Tensor",
+    "arithmetic",
     "array_module",
     "concatenate",
+    "elementwise",
     "log_softmax",
     "no_grad",
     "plain",
     "primitive",
+    "reductions",
     "seed",
+    "shaping",
     "softmax",
     "stack",
     "where",

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from minirc.autograd.checks import broadcasts_to
-from minirc.autograd.device import Array, beside
-from minirc.errors import ShapeError
+from minirc.autograd.device import Array
+from minirc.autograd.guards import check_unspent, one_for_each_input
 
 if TYPE_CHECKING:
     from minirc.autograd.tensor import Primitive, Tensor
@@ -26,8 +25,8 @@ class Node:
     primitive: Primitive
     inputs: tuple[Tensor, ...]
     options: dict[str, Any]
-    versions: list[int]  # of the inputs, when the forward ran
-    backward: Backward | None  # None once freed
+    backward: Any  # the Backward that the primitive returned; None once freed
+    time: int  # when it ran, so that an input which changed later can be told
 
     def gradients(self, grad: Array) -> list[Array | None]:
         """One step of the chain rule, from the output y to each input x.
@@ -36,18 +35,9 @@ class Node:
 
         `grad` is dL/dy, shaped like y. Each dL/dx is shaped like its x, or None if x needs none.
         """
-        assert self.backward is not None
-        result, name = self.backward(grad), self.primitive.name
-        returned = result if isinstance(result, tuple) else (result,)
-        grads = []
+        grads = one_for_each_input(self, self.backward(grad))
         for i, x in enumerate(self.inputs):
-            if len(returned) != len(self.inputs) or not hasattr(returned[i], "shape"):
-                got = ", ".join(type(g).__name__ for g in returned)
-                raise TypeError(
-                    f"the backward of {name} must return an array for each of its "
-                    f"{len(self.inputs)} positional arguments (a tuple for several), not: {got}"
-                )
-            grads.append(unbroadcast(returned[i], x._data, name) if x.requires_grad else None)
+            grads[i] = unbroadcast(grads[i], x.data) if x.requires_grad else None
         return grads
 
     def free(self) -> None:
@@ -55,26 +45,25 @@ class Node:
         self.inputs, self.options, self.backward = (), {}, None
 
 
-def backpropagate(output: Tensor, grad: Array, retain_graph: bool) -> None:
-    """Carry `grad` from `output` back to the leaves, adding to each one's `.grad`."""
+def backpropagate(output: Tensor, grad: Array) -> Iterator[tuple[Tensor, Array]]:
+    """The backward pass: yield every Tensor behind `output` with its gradient. Changes nothing."""
     order = topological_order(output)
-    for tensor in order:  # before any gradient is touched
-        _check_unspent(tensor.node)
-
+    check_unspent(order)
     pending = {output: grad}  # the sum so far, for each Tensor that we have yet to reach
     while order:
         tensor = order.pop()
         grad = pending.pop(tensor)
-        if tensor.node is None or tensor.retains_grad:
-            # Operations may pass one array to several inputs, so `.grad` gets its own copy.
-            total = grad.copy() if tensor.grad is None else tensor.grad + grad
-            tensor.grad = beside(total, tensor.data)  # an array, even for a single number
         if tensor.node is not None:
             for x, g in zip(tensor.node.inputs, tensor.node.gradients(grad)):  # noqa: B905
                 if g is not None:
                     pending[x] = pending[x] + g if x in pending else g
-            if not retain_graph:
-                tensor.node.free()
+        yield tensor, grad
+
+
+def gradients(output: Tensor, inputs: Iterable[Tensor], grad: Array) -> dict[Tensor, Array]:
+    """The gradient of each of `inputs` that `output` depends on. No `.grad` is touched."""
+    wanted = set(inputs)
+    return {x: found for x, found in backpropagate(output, grad) if x in wanted}
 
 
 def topological_order(output: Tensor) -> list[Tensor]:
@@ -100,37 +89,18 @@ def topological_order(output: Tensor) -> list[Tensor]:
     return order
 
 
-def unbroadcast(grad: Array, x: Array, operation: str) -> Array:
+def unbroadcast(grad: Array, x: Array) -> Array:
     """Give `grad` the shape and dtype of `x`.
 
     Broadcasting uses one entry of `x` in many places, so its gradient is the sum over them.
     """
     if grad.shape != x.shape:
-        grad = grad.sum(axis=_stretched_axes(x.shape, grad.shape, operation)).reshape(x.shape)
+        grad = grad.sum(axis=stretched_axes(x.shape, grad.ndim)).reshape(x.shape)
     return grad if grad.dtype is x.dtype else grad.astype(x.dtype, copy=False)
 
 
 @lru_cache  # for small arrays, finding the axes takes longer than the sum
-def _stretched_axes(shape: Shape, grad_shape: Shape, operation: str) -> Shape:
-    if not broadcasts_to(shape, grad_shape):
-        raise ShapeError(
-            f"the backward of {operation} gave a gradient of shape {grad_shape} "
-            f"for an input of shape {shape}"
-        )
-    padded = (1,) * (len(grad_shape) - len(shape)) + shape
+def stretched_axes(shape: Shape, ndim: int) -> Shape:
+    """Broadcasting puts axes of size 1 in front of `shape`, and may stretch any of size 1."""
+    padded = (1,) * (ndim - len(shape)) + shape
     return tuple(axis for axis, size in enumerate(padded) if size == 1)
-
-
-def _check_unspent(node: Node | None) -> None:
-    if node is None:
-        return
-    if node.backward is None:
-        raise RuntimeError(
-            "backward() has already been through this graph and freed it. Run the forward pass "
-            "again, or call backward(retain_graph=True) the first time."
-        )
-    if node.versions != [x.version for x in node.inputs]:
-        raise RuntimeError(
-            f"an input of {node.primitive.name} was changed after the forward pass. "
-            "Call backward() before you update the parameters, or run the forward pass again."
-        )

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from minirc.autograd.checks import as_mask, broadcasts_to
 from minirc.autograd.device import Array, Mask
 from minirc.autograd.graph import Backward
+from minirc.autograd.guards import broadcasts_to
+from minirc.autograd.indexing import as_mask
 from minirc.autograd.tensor import Operand, Tensor, primitive
 from minirc.errors import ShapeError
 
@@ -26,7 +27,7 @@ def masked_softmax(x: Array, *, axis: int, mask: Mask | None) -> tuple[Array, Ba
     y /= _normaliser(y, axis)
 
     def backward(grad: Array) -> Array:
-        return y * (grad - (grad * y).sum(axis=axis, keepdims=True))
+        return (grad - (grad * y).sum(axis=axis, keepdims=True)) * y
 
     return y, backward
 
@@ -56,7 +57,7 @@ def _shifted(x: Array, axis: int, mask: Mask | None) -> Array:
                 f"softmax mask has shape {mask.shape}, expected one that broadcasts to the "
                 f"scores' {x.shape}; a (batch, keys) mask needs mask[:, None, :]"
             )
-        x = np.where(mask, x, -np.inf)
+        x = x if mask.all() else np.where(mask, x, -np.inf)
     largest = x.max(axis=axis, keepdims=True)
     return x - np.where(largest == -np.inf, 0, largest)
 

@@ -1,6 +1,8 @@
 """The one source of randomness. It is NumPy's on every device, so a seed means the same on all."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -21,3 +23,13 @@ def keep_mask(x: Array, p: float) -> Mask:
     """
     draws = generator.bit_generator.random_raw(math.ceil(x.size / 4)).view(np.uint16)
     return beside(draws[: x.size].reshape(x.shape) >= round(p * 2**16), x)
+
+
+@contextmanager
+def preserved() -> Iterator[None]:
+    """What is drawn inside this block does not use up the seed."""
+    state = generator.bit_generator.state
+    try:
+        yield
+    finally:
+        generator.bit_generator.state = state

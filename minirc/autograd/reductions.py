@@ -4,7 +4,8 @@ import numpy as np
 
 from minirc.autograd.device import Array
 from minirc.autograd.graph import Backward
-from minirc.autograd.tensor import Axis, primitive
+from minirc.autograd.methods import Axis
+from minirc.autograd.tensor import primitive
 
 
 def _spread(reduced: Array, x: Array, axis: Axis, keepdims: bool) -> Array:

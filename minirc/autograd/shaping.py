@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd.checks import as_index, as_mask, is_index_array
-from minirc.autograd.device import Array, array_module, beside, to_device
+from minirc.autograd.device import Array, beside, to_device
 from minirc.autograd.graph import Backward
+from minirc.autograd.indexing import add_at, as_index, as_mask
 from minirc.autograd.tensor import Operand, Tensor, primitive
 
 
@@ -32,16 +32,7 @@ def transpose(x: Array, *, axes: tuple[int, ...]) -> tuple[Array, Backward]:
 def index(x: Array, *, key: Any) -> tuple[Array, Backward]:
     """y = x[key]. An entry gets the sum of the gradients of all the places that picked it."""
     key = as_index(key, x)
-
-    def backward(grad: Array) -> Array:
-        grad_x = np.zeros_like(x)
-        if any(is_index_array(part) for part in key):
-            array_module(x).add.at(grad_x, key, grad)  # `+=` would count a repeated index once
-        else:
-            grad_x[key] = grad
-        return grad_x
-
-    return x[key], backward
+    return x[key], lambda grad: add_at(x.shape, key, grad)
 
 
 @primitive
@@ -66,6 +57,12 @@ def select(a: Array, b: Array, *, condition: Any) -> tuple[Array, Backward]:
     """y = a where the condition holds and b elsewhere. The one picked gets the gradient."""
     keep = as_mask(condition, a)
     return np.where(keep, a, b), lambda grad: (np.where(keep, grad, 0), np.where(keep, 0, grad))
+
+
+@primitive
+def cast(x: Array, *, dtype: Any) -> tuple[Array, Backward]:
+    """The same entries in another dtype. The engine gives each gradient its input's dtype."""
+    return x.astype(dtype, copy=False), lambda grad: grad
 
 
 @primitive

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd.device import Array, beside, to_device
-from minirc.autograd.graph import topological_order
+from minirc.autograd.graph import gradients, topological_order
+from minirc.autograd.guards import starting_gradient
 from minirc.autograd.modes import no_grad, recording, switched
 from minirc.autograd.tensor import Tensor
 from minirc.checker.results import GradcheckError
@@ -46,24 +47,17 @@ class Trace:
         return self.draw(x.shape) * np.where(x == 0, 1, np.where(np.isfinite(x), x, 0))
 
     def gradients(self, upstream: Array) -> dict[Tensor, Array]:
-        """What autograd makes of `upstream`. Every `.grad` in the graph is left as it was."""
-        saved = {tensor: tensor.grad for tensor in (*self.graph, *self.values)}
-        try:
-            for tensor in saved:
-                tensor.grad = None
-            start = 0
-            for y in self.outputs:
-                if y.requires_grad:
-                    part = upstream[start : start + y.size].reshape(y.shape)
-                    y.backward(part.copy(), retain_graph=True)
-                start += y.size
-            return {
-                x: np.zeros(x.shape) if x.grad is None else to_device(x.grad, "cpu")
-                for x in self.values
-            }
-        finally:
-            for tensor, grad in saved.items():
-                tensor.grad = grad
+        """What autograd makes of `upstream`."""
+        totals, start = {x: np.zeros(x.shape) for x in self.values}, 0
+        for y in self.outputs:
+            if y.requires_grad:
+                part = starting_gradient(
+                    y, upstream[start : start + y.size].reshape(y.shape).copy()
+                )
+                for x, grad in gradients(y, totals, part).items():
+                    totals[x] += to_device(grad, "cpu")
+            start += y.size
+        return totals
 
     def at(self, leaf: Tensor, shift: Array) -> Array:
         """f with one leaf moved by `shift`. NaN where f has no value there."""

@@ -5,6 +5,7 @@ import json
 import logging
 from dataclasses import asdict
 
+from minirc import nn
 from minirc.cli import flags
 from minirc.files.writing import check_writable
 from minirc.reader import Reader
@@ -25,20 +26,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--html", metavar="FILE", help="also write a page that shows every attention map"
     )
+    parser.add_argument(
+        "--knock-out",
+        action="append",
+        default=[],
+        metavar="L.H",
+        help="zero head H of layer L, or a whole map given by its name; may be repeated",
+    )
     flags.add_reader(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     context = read_text(args.context_file) if args.context is None else args.context
     if args.html is not None:
-        check_writable(args.html, inputs=[args.context_file, args.model])
+        check_writable(args.html, inputs=[args.context_file, args.model, *args.plugin])
     with flags.engine(args):
         reader = Reader.load(args.model, args.device)
-        if args.html is None:
-            answer = reader.answer(context, args.question, greedy=args.greedy)
-        else:
-            explanation = reader.explain(context, args.question, greedy=args.greedy)
-            answer = explanation.answer
-            save_page(explanation, args.html)
-            logger.info("%s", f"Wrote {args.html}. {explanation.notice}".strip())
+        with nn.edit_attention(reader.model, nn.knock_out(reader.model, args.knock_out)):
+            if args.html is None:
+                answer = reader.answer(context, args.question, greedy=args.greedy)
+            else:
+                explanation = reader.explain(context, args.question, greedy=args.greedy)
+                answer = explanation.answer
+                save_page(explanation, args.html)
+                logger.info("%s", f"Wrote {args.html}. {explanation.notice}".strip())
     print(json.dumps(asdict(answer), ensure_ascii=False) if args.json else answer.text)

@@ -1,10 +1,12 @@
 """Kinds of argument that several commands share."""
 
 import argparse
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from minirc.autograd import plain
 from minirc.autograd.memory import reuse_freed_memory
+from minirc.files.plugins import import_plugin, naming_plugin_lines
 
 
 def positive_int(text: str) -> int:
@@ -22,16 +24,27 @@ def _whole_number(text: str, least: int) -> int:
 
 
 def add_engine(parser: argparse.ArgumentParser) -> None:
-    """--device and --plain; run the command inside `engine(args)`."""
+    """--device, --plain and --plugin; run the command inside `engine(args)`."""
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
     parser.add_argument(
         "--plain", action="store_true", help="run each layer as its equations, which is slower"
     )
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="import this file first, for the parts that it registers; may be repeated",
+    )
 
 
-def engine(args: argparse.Namespace) -> AbstractContextManager[None]:
+@contextmanager
+def engine(args: argparse.Namespace) -> Iterator[None]:
     reuse_freed_memory()
-    return plain() if args.plain else nullcontext()
+    with naming_plugin_lines(), plain() if args.plain else nullcontext():
+        for file in args.plugin:
+            import_plugin(file)
+        yield
 
 
 def add_reader(parser: argparse.ArgumentParser) -> None:

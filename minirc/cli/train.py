@@ -10,6 +10,7 @@ from dataclasses import fields
 
 from minirc.cli import flags
 from minirc.reader import PRESETS, ReaderConfig, TrainSettings, train
+from minirc.reader.parts import PARTS
 from minirc.training.fields import flag
 from minirc.training.progress import Interrupted
 
@@ -41,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                 continue
             choices = option.metadata.get("choices")
             text += "" if option.default is None else f" (default: {option.default})"
-            metavar = None if choices else "N"
+            if option.name in PARTS:
+                text += f"; one of {', '.join(PARTS[option.name])}, or a plugin's part"
+            metavar = None if choices else "NAME" if kind is str else "N"
             group.add_argument(name, type=kind, choices=choices, metavar=metavar, help=text)
 
 
@@ -55,6 +58,7 @@ def run(args: argparse.Namespace) -> int:
     except Interrupted as stop:
         words = ["minirc", "train", "--resume", f"--out={args.out}"]
         words += ["--device=cuda"] * (args.device == "cuda") + ["--plain"] * args.plain
+        words += [f"--plugin={file}" for file in args.plugin]
         command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
         print(f"minirc train: {stop}. To go on:\n  {command}", file=sys.stderr)
         return 128 + stop.number

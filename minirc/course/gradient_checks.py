@@ -22,8 +22,6 @@ from minirc.autograd import (
 )
 from minirc.checker import GradcheckReport, gradcheck
 from minirc.checker.subject import bookmark_randomness
-from minirc.fused.basic import affine
-from minirc.fused.multi_head import attention_weights
 from minirc.reader.config import PRESETS, ReaderConfig
 from minirc.reader.model import ReaderModel
 from minirc.reader.pretrained.distilbert import DistilBert
@@ -87,18 +85,16 @@ def primitive_checks() -> list[Check]:
         call(shaping.join, x(2, 3), x(2, 1), x(2, 2), axis=1),
         call(shaping.pile, x(2, 4), x(2, 4), x(2, 4), axis=1),
         call(shaping.select, x(2, 4), x(4), condition=MASK),
+        call(shaping.cast, x(2, 3), dtype=np.float64),
         call(shaping.move, x(2, 3), device="cpu"),
         call(probabilities.masked_softmax, x(2, 4), axis=-1, mask=MASK),
         call(probabilities.masked_log_softmax, x(2, 4), axis=-1, mask=MASK),
-        call(affine, x(2, 3, 4), x(4, 5), x(5)),
-        call(fused.take_rows, x(4, 3), ids=IDS),
-        call(fused.dropout, x(2, 4), keep=MASK, p=0.25),
-        call(fused.gelu, x(2, 3)),
-        call(fused.layer_norm, x(2, 3, 5), x(5), x(5), eps=1e-5),
-        call(attention_weights, x(2, 3, 5), x(2, 4, 5), mask=MASK[:, None, :]),
-        call(fused.additive_scores, x(2, 3, 5), x(2, 4, 5), x(5)),
-        call(fused.char_cnn, x(4, 2), x(3, 2, 5), x(5), words=IDS),
-        call(fused.gru, x(2, 4, 3), *cell(), *cell(), mask=MASK),
+        call(fused.linear.affine, x(2, 3, 4), x(4, 5), x(5)),
+        call(fused.dropout.dropout, x(2, 4), keep=MASK, p=0.25),
+        call(fused.layer_norm.layer_norm, x(2, 3, 5), x(5), x(5), eps=1e-5),
+        call(fused.additive.additive_scores, x(2, 3, 5), x(2, 4, 5), x(5)),
+        call(fused.char_cnn.char_cnn, x(4, 2), x(3, 2, 5), x(5), words=IDS),
+        call(fused.gru.gru, x(2, 4, 3), *cell(), *cell(), mask=MASK),
     ]
 
 

@@ -9,11 +9,18 @@ again in the backward pass, which is quicker than fetching it from memory.
 
 from collections.abc import Iterator
 
-from minirc.autograd import Array, Backward, array_module, primitive
+from minirc import nn
+from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.autograd.device import device_of
+from minirc.fused.twins import twin
 
 BLOCK = {"cpu": 2**17, "cuda": 2**25}  # entries of s at a time
 SAFE = 20  # while |q| and |k| stay below this, exp(2q)·exp(2k) fits a float32
+
+
+@twin(nn.AdditiveScores)
+def forward(layer: nn.AdditiveScores, queries: Tensor, keys: Tensor) -> Tensor:
+    return additive_scores(layer.query(queries), layer.key(keys), layer.v)
 
 
 @primitive

@@ -8,8 +8,19 @@ in the window. The convolution is then K look-ups. Only the winning window has a
 
 import numpy as np
 
-from minirc.autograd import Array, Backward, array_module, primitive
+from minirc import nn
+from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.autograd.device import beside
+from minirc.fused.twins import all_stock, twin
+
+
+@twin(nn.CharCNN)
+def forward(layer: nn.CharCNN, char_ids: Array) -> Tensor | None:
+    if not all_stock(layer, [layer.embedding], nn.Embedding):
+        return None
+    words = char_ids.reshape(-1, char_ids.shape[-1])
+    vectors = char_cnn(layer.embedding.weight, layer.weight, layer.bias, words=words)
+    return vectors.reshape(*char_ids.shape[:-1], len(layer.bias))
 
 
 @primitive

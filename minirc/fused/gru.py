@@ -10,8 +10,21 @@ into an array that already exists.
 
 import numpy as np
 
-from minirc.autograd import Array, Backward, Mask, array_module, primitive
-from minirc.fused.basic import sum_rows
+from minirc import nn
+from minirc.autograd import Array, Backward, Mask, Tensor, array_module, primitive
+from minirc.fused.linear import sum_rows
+from minirc.fused.twins import all_stock, twin
+
+
+@twin(nn.GRU)
+def forward(layer: nn.GRU, x: Tensor, mask: Mask) -> Tensor | None:
+    every = [cell for cells in layer.layers for cell in cells]
+    if not all_stock(layer, every, nn.GRUCell) or len({cell.hidden_size for cell in every}) > 1:
+        return None
+    for depth, cells in enumerate(layer.layers):
+        weights = [w for c in cells for w in (c.weight_x, c.weight_h, c.bias_x, c.bias_h)]
+        x = gru(layer.dropout(x) if depth else x, *weights, mask=mask)
+    return x
 
 
 @primitive

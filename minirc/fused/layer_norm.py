@@ -2,8 +2,15 @@
 
 import numpy as np
 
-from minirc.autograd import Array, Backward, array_module, primitive
-from minirc.fused.basic import sum_rows
+from minirc import nn
+from minirc.autograd import Array, Backward, Tensor, array_module, primitive
+from minirc.fused.linear import sum_rows
+from minirc.fused.twins import twin
+
+
+@twin(nn.LayerNorm)
+def forward(layer: nn.LayerNorm, x: Tensor) -> Tensor:
+    return layer_norm(x, layer.weight, layer.bias, eps=layer.eps)
 
 
 @primitive

@@ -2,6 +2,7 @@
 
 from minirc.nn.additive import AdditiveScores
 from minirc.nn.attention import BasicAttention, dot_product_attention
+from minirc.nn.attention_map import AttentionMap, label_attention
 from minirc.nn.bidaf import BiDAF
 from minirc.nn.blocks import (
     TransformerDecoder,
@@ -14,6 +15,7 @@ from minirc.nn.dropout import Dropout
 from minirc.nn.embedding import Embedding
 from minirc.nn.feed_forward import FeedForward, gelu
 from minirc.nn.gru import GRU, GRUCell
+from minirc.nn.knocking_out import knock_out
 from minirc.nn.layer_norm import LayerNorm
 from minirc.nn.linear import Linear
 from minirc.nn.losses import cross_entropy
@@ -22,10 +24,11 @@ from minirc.nn.module import Module, Parameter
 from minirc.nn.multi_head import MultiheadAttention, scaled_dot_product_attention
 from minirc.nn.pointer import AnswerPointer
 from minirc.nn.positional import LearnedPositions, SinusoidalPositions
-from minirc.nn.recording import AttentionMap, label_attention, record_attention
 from minirc.nn.self_attention import SelfAttention
 from minirc.nn.softmax_output import SoftmaxOutput
+from minirc.nn.taps import edit_attention, record_attention, tap
 from minirc.nn.transformer import Transformer
+from minirc.patching import forward_assignments
 
 __all__ = [
     "GRU",
@@ -56,8 +59,13 @@ __all__ = [
     "TransformerEncoderLayer",
     "cross_entropy",
     "dot_product_attention",
+    "edit_attention",
     "gelu",
+    "knock_out",
     "label_attention",
     "record_attention",
     "scaled_dot_product_attention",
+    "tap",
 ]
+
+forward_assignments(__name__)  # `nn.gelu = mine` reaches the layers that call gelu

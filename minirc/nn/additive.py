@@ -3,11 +3,10 @@
 B: batch, N: queries, M: keys, A: hidden features.
 """
 
-from minirc import fused
 from minirc.autograd import Tensor
-from minirc.autograd.checks import check_shape
 from minirc.nn.linear import Linear
 from minirc.nn.module import Module, uniform
+from minirc.nn.takes import takes
 
 
 class AdditiveScores(Module):
@@ -22,12 +21,9 @@ class AdditiveScores(Module):
         for layer in (self.key, self.query):
             layer.weight.data *= 4
 
+    @takes(queries="B N Q", keys="B M K")
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
-        check_shape("AdditiveScores queries", queries, batch=None, length=None, features=None)
-        check_shape("AdditiveScores keys", keys, batch=len(queries), length=None, features=None)
         queries = self.query(queries)  # (B, N, A)
         keys = self.key(keys)  # (B, M, A)
-        if fused.enabled():
-            return fused.additive_scores(queries, keys, self.v)
         pairs = queries[:, :, None, :] + keys[:, None, :, :]  # (B, N, M, A)
         return pairs.tanh() @ self.v  # (B, N, M)

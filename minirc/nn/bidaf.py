@@ -6,8 +6,9 @@ B: batch, N: context words, M: question words, D: features.
 import numpy as np
 
 from minirc.autograd import Mask, Tensor, concatenate, softmax, where
-from minirc.nn.attention import check_pair
 from minirc.nn.module import Module, uniform
+from minirc.nn.takes import ALL, takes
+from minirc.nn.taps import tap
 
 
 class BiDAF(Module):
@@ -19,10 +20,13 @@ class BiDAF(Module):
     outputᵢ = [cᵢ; aᵢ; cᵢ∘aᵢ; cᵢ∘c']
     """
 
-    attention_maps = ("context_to_question", "question_to_context")
+    attention_maps = {
+        "context_to_question": ("passage", "question"),
+        "question_to_context": (None, "passage"),
+    }
 
     def __init__(self, features: int) -> None:
-        self.features = features, features
+        self.features = features
         self.weight = uniform(3, features, bound=features**-0.5)  # w, a row for each of its parts
 
     def similarity(self, context: Tensor, question: Tensor) -> Tensor:
@@ -34,26 +38,24 @@ class BiDAF(Module):
             + context @ (question * w_both).mT  # (B, N, M)
         )
 
+    @takes(context="B N features", question="B M features", context_mask="B N", question_mask="B M")
     def forward(
         self,
         context: Tensor,
         question: Tensor,
-        context_mask: Mask | None = None,
-        question_mask: Mask | None = None,
+        context_mask: Mask = ALL,
+        question_mask: Mask = ALL,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The output (B, N, 4D), α (B, N, M) and β (B, N)."""
-        context_mask, question_mask = check_pair(
-            "BiDAF", self.features, context, question, context_mask, question_mask
-        )
         similarity = self.similarity(context, question)  # (B, N, M)
 
         # Context to question: which question words matter to each context word?
-        alpha = softmax(similarity, mask=question_mask[:, None, :])  # (B, N, M)
+        alpha = tap(softmax(similarity, mask=question_mask[:, None, :]))  # (B, N, M)
         attended = alpha @ question  # (B, N, D)
 
         # Question to context: which context words are close to any question word?
         closest = where(question_mask[:, None, :], similarity, -np.inf).max(axis=-1)  # (B, N)
-        beta = softmax(closest, mask=context_mask)  # (B, N)
+        beta = tap(softmax(closest, mask=context_mask))  # (B, N)
         summary = beta[:, None, :] @ context  # (B, 1, D)
 
         parts = [context, attended, context * attended, context * summary]

@@ -4,14 +4,12 @@ W: words, L: characters a word, C: features a character, K: window width, F: fil
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from minirc import fused
-from minirc.autograd import Tensor, where
-from minirc.autograd.checks import as_ids
-from minirc.errors import ShapeError
+from minirc.autograd import Array, Tensor, where
+from minirc.nn import arguments
 from minirc.nn.embedding import Embedding
 from minirc.nn.module import Module, uniform
+from minirc.nn.takes import takes
 
 
 class CharCNN(Module):
@@ -29,15 +27,10 @@ class CharCNN(Module):
         self.weight = uniform(width, char_dim, filters, bound=bound)
         self.bias = uniform(filters, bound=bound)
 
-    def forward(self, char_ids: ArrayLike) -> Tensor:
-        ids = as_ids("CharCNN ids", char_ids, len(self.embedding.weight))
-        if not ids.shape or ids.shape[-1] == 0:
-            raise ShapeError(f"CharCNN ids have shape {ids.shape}, expected (..., characters)")
+    @takes(char_ids=arguments.spellings)
+    def forward(self, char_ids: Array) -> Tensor:
         width, _, filters = self.weight.shape
-        words = ids.reshape(-1, ids.shape[-1])  # (W, L)
-        if fused.enabled():
-            vectors = fused.char_cnn(self.embedding.weight, self.weight, self.bias, words=words)
-            return vectors.reshape(*ids.shape[:-1], filters)
+        words = char_ids.reshape(-1, char_ids.shape[-1])  # (W, L)
 
         padded = np.pad(words, [(0, 0), ((width - 1) // 2, width // 2)])  # (W, L + K - 1)
         chars = self.embedding(padded) * (padded != 0)[:, :, None]  # (W, L + K - 1, C)
@@ -48,4 +41,4 @@ class CharCNN(Module):
         real = (words != 0)[:, :, None]  # (W, L, 1)
         strongest = where(real, responses, -np.inf).max(axis=1)  # (W, F)
         vectors = where(real.any(axis=1), strongest, 0)  # a word that is all padding gets zeros
-        return vectors.reshape(*ids.shape[:-1], filters)
+        return vectors.reshape(*char_ids.shape[:-1], filters)

@@ -1,9 +1,9 @@
 """Dropout."""
 
-from minirc import fused
 from minirc.autograd import Tensor
 from minirc.autograd.random import keep_mask
 from minirc.nn.module import Module
+from minirc.nn.takes import takes
 
 
 class Dropout(Module):
@@ -14,10 +14,9 @@ class Dropout(Module):
             raise ValueError(f"Dropout: p must be at least 0 and below 1, got {p}")
         self.p = p
 
+    @takes(x="...")
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.p == 0:
             return x
         keep = keep_mask(x.data, self.p)
-        if fused.enabled():
-            return fused.dropout(x, keep=keep, p=self.p)
         return x * keep / (1 - self.p)

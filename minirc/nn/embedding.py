@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minirc import fused
 from minirc.autograd import Array, Tensor, random
-from minirc.autograd.checks import as_ids, check_shape
+from minirc.nn import arguments
 from minirc.nn.module import Module, Parameter
+from minirc.nn.takes import takes
 
 
 class Embedding(Module):
@@ -19,16 +19,11 @@ class Embedding(Module):
     @classmethod
     def from_pretrained(cls, vectors: Array, freeze: bool = True) -> "Embedding":
         """Use the rows of `vectors`, such as GloVe's. Training leaves frozen ones alone."""
-        check_shape("Embedding table", vectors, words=None, features=None)
+        arguments.check_shape("Embedding table", vectors, ("words", None), ("features", None))
         embedding = cls(0, vectors.shape[1])
         embedding.weight = Parameter(vectors, requires_grad=not freeze)
         return embedding
 
+    @takes(ids=arguments.ids)
     def forward(self, ids: ArrayLike) -> Tensor:
-        ids = as_ids("Embedding ids", ids, len(self.weight))
-        return take_rows(self.weight, ids)
-
-
-def take_rows(table: Tensor, ids: Array) -> Tensor:
-    """Row `ids[...]` of the table in each place: (rows, D) to (..., D)."""
-    return fused.take_rows(table, ids=ids) if fused.enabled() else table[ids]
+        return self.weight[ids]

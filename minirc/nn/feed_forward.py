@@ -1,6 +1,8 @@
 """The transformer's small network, which works on each word alone."""
 
-from minirc import fused
+import math
+from collections.abc import Callable
+
 from minirc.autograd import Tensor
 from minirc.autograd.gaussian import normal_cdf
 from minirc.nn.linear import Linear
@@ -9,10 +11,20 @@ from minirc.nn.module import Module
 
 def gelu(x: Tensor) -> Tensor:
     """x·Φ(x), a smooth ReLU: x times the chance that a standard normal draw is below it."""
-    return fused.gelu(x) if fused.enabled() else x * normal_cdf(x)
+    return x * normal_cdf(x)
 
 
-ACTIVATIONS = {"relu": Tensor.relu, "gelu": gelu}
+def gelu_tanh(x: Tensor) -> Tensor:
+    """GELU with a tanh in place of Φ, as some published models have it."""
+    return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).tanh())
+
+
+# Each name is looked up when it is called, so that your own `gelu` runs if you put one there.
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": lambda x: x.relu(),
+    "gelu": lambda x: gelu(x),
+    "gelu_tanh": lambda x: gelu_tanh(x),
+}
 
 
 class FeedForward(Module):

@@ -5,12 +5,10 @@ B: batch, T: time steps, D: input features, H: hidden features.
 
 import numpy as np
 
-from minirc import fused
 from minirc.autograd import Mask, Tensor, concatenate, stack, where
-from minirc.autograd.checks import check_shape, sequence_mask
-from minirc.errors import ShapeError
 from minirc.nn.dropout import Dropout
 from minirc.nn.module import Module, uniform
+from minirc.nn.takes import ALL, takes
 
 
 class GRUCell(Module):
@@ -32,12 +30,11 @@ class GRUCell(Module):
         self.bias_x = uniform(3 * hidden_size, bound=bound)
         self.bias_h = uniform(3 * hidden_size, bound=bound)
 
+    @takes(x="B input_size", h="B hidden_size")
     def forward(self, x: Tensor, h: Tensor | None = None) -> Tensor:
         """The state starts at zero unless it is given."""
-        check_shape("GRUCell input", x, batch=None, features=self.input_size)
         if h is None:
             h = Tensor(np.zeros((len(x), self.hidden_size), x.dtype)).to(x.device)
-        check_shape("GRUCell state", h, batch=len(x), hidden=self.hidden_size)
 
         x_r, x_z, x_n = self._gates(x @ self.weight_x + self.bias_x)  # (B, H) each
         h_r, h_z, h_n = self._gates(h @ self.weight_h + self.bias_h)  # (B, H) each
@@ -74,21 +71,13 @@ class GRU(Module):
         self.layers = [[GRUCell(size, hidden_size) for _ in range(directions)] for size in sizes]
         self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor, mask: Mask | None = None) -> Tensor:
-        check_shape("GRU input", x, batch=None, length=None, features=self.input_size)
-        if x.shape[1] == 0:
-            raise ShapeError(f"GRU input has shape {x.shape}, expected a length of 1 or more")
-        mask = sequence_mask("GRU mask", mask, x.data)
-
+    @takes(x="B T input_size", mask="B T")
+    def forward(self, x: Tensor, mask: Mask = ALL) -> Tensor:
         for depth, cells in enumerate(self.layers):
             if depth > 0:
                 x = self.dropout(x)
-            if fused.enabled():
-                weights = [w for c in cells for w in (c.weight_x, c.weight_h, c.bias_x, c.bias_h)]
-                x = fused.gru(x, *weights, mask=mask)
-            else:
-                runs = [unroll(cell, x, mask, reverse=i == 1) for i, cell in enumerate(cells)]
-                x = concatenate(runs, axis=-1)
+            runs = [unroll(cell, x, mask, reverse=i == 1) for i, cell in enumerate(cells)]
+            x = concatenate(runs, axis=-1)
         return x
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from minirc import fused
 from minirc.autograd import Tensor
-from minirc.autograd.checks import check_features
+from minirc.nn import arguments
 from minirc.nn.module import Module, Parameter
+from minirc.nn.takes import takes
 
 
 class LayerNorm(Module):
@@ -16,10 +16,8 @@ class LayerNorm(Module):
         self.bias = Parameter(np.zeros(dim, np.float32))  # β
         self.eps = float(eps)
 
+    @takes(x=arguments.rows_of_weight)
     def forward(self, x: Tensor) -> Tensor:
-        check_features("LayerNorm input", x, len(self.weight))
-        if fused.enabled():
-            return fused.layer_norm(x, self.weight, self.bias, eps=self.eps)
         centred = x - x.mean(axis=-1, keepdims=True)  # (..., D)
         variance = (centred * centred).mean(axis=-1, keepdims=True)  # (..., 1)
         return centred / (variance + self.eps).sqrt() * self.weight + self.bias

@@ -1,9 +1,9 @@
 """The linear layer."""
 
-from minirc import fused
 from minirc.autograd import Tensor
-from minirc.autograd.checks import check_features
+from minirc.nn import arguments
 from minirc.nn.module import Module, uniform
+from minirc.nn.takes import takes
 
 
 class Linear(Module):
@@ -14,9 +14,7 @@ class Linear(Module):
         self.weight = uniform(in_features, out_features, bound=bound)
         self.bias = uniform(out_features, bound=bound) if bias else None
 
+    @takes(x=arguments.rows_of_weight)
     def forward(self, x: Tensor) -> Tensor:
-        check_features("Linear input", x, self.weight.shape[0])
-        if fused.enabled():
-            return fused.linear(x, self.weight, self.bias)
         y = x @ self.weight  # (..., out)
         return y if self.bias is None else y + self.bias

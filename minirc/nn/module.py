@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,10 +14,8 @@ from minirc.autograd import Array, Tensor, random
 from minirc.autograd.device import beside, to_device
 from minirc.errors import ShapeError
 
-# Each is called with (module, result) after every forward pass. See recording.py.
-observers: ContextVar[tuple[Callable[[Module, Any], None], ...]] = ContextVar(
-    "observers", default=()
-)
+# While attention is recorded or edited, every layer is called through this. See taps.py.
+watcher: ContextVar[Callable[..., Any] | None] = ContextVar("watcher", default=None)
 
 
 class Parameter(Tensor):
@@ -36,14 +35,13 @@ class Module:
 
     training = True
     # An attention layer returns (output, weights, ...), and names each of the weights here.
-    attention_maps: ClassVar[tuple[str, ...]] = ()
+    attention_maps: Collection[str] = ()
     forward: Callable[..., Any]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        result = self.forward(*args, **kwargs)
-        for observer in observers.get():
-            observer(self, result)
-        return result
+        if watch := watcher.get():
+            return watch(self, *args, **kwargs)
+        return self.forward(*args, **kwargs)
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module, named "", and all below it, named like "encoder.layers.0"."""
@@ -105,6 +103,19 @@ class Module:
     def __repr__(self) -> str:
         count = sum(parameter.size for parameter in self.parameters())
         return f"<{type(self).__name__} with {count:,} parameters>"
+
+
+@contextmanager
+def evaluating(model: Module) -> Iterator[None]:
+    """No dropout inside this block. Afterwards every layer is in the mode that it was in."""
+    training = [module for _, module in model.named_modules() if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
 
 
 def _walk(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, Module | Parameter]]:

@@ -5,14 +5,16 @@ B: batch, N: queries, M: keys, D: features, H: heads.
 
 import math
 
-from minirc import fused
-from minirc.autograd import Mask, Tensor, array_module
-from minirc.autograd.checks import check_shape, sequence_mask
-from minirc.nn.attention import dot_product_attention
+from minirc.autograd import Mask, Tensor, array_module, softmax
+from minirc.nn import arguments
+from minirc.nn.arguments import checked_by
 from minirc.nn.linear import Linear
 from minirc.nn.module import Module
+from minirc.nn.takes import ALL, takes
+from minirc.nn.taps import tap
 
 
+@checked_by(arguments.attention)
 def scaled_dot_product_attention(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Mask | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -21,7 +23,9 @@ def scaled_dot_product_attention(
     A dot product of D random terms has a size of about √D. Undivided, such scores would push the
     softmax to weights of 0 and 1, where its gradient vanishes.
     """
-    return dot_product_attention(queries / math.sqrt(queries.shape[-1]), keys, values, mask)
+    scores = queries / math.sqrt(queries.shape[-1]) @ keys.mT  # (..., N, M)
+    weights = tap(softmax(scores, mask=mask))  # (..., N, M), each row sums to 1
+    return weights @ values, weights
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -52,13 +56,9 @@ class MultiheadAttention(Module):
         self.value = Linear(dim, dim)
         self.output = Linear(dim, dim)
 
+    @takes(x="B N dim", memory="B M dim", mask="B M")
     def forward(
-        self,
-        x: Tensor,
-        memory: Tensor | None = None,
-        mask: Mask | None = None,
-        *,
-        causal: bool = False,
+        self, x: Tensor, memory: Tensor | None = None, mask: Mask = ALL, *, causal: bool = False
     ) -> tuple[Tensor, Tensor]:
         """The output (B, N, D) and the weights (B, H, N, M) of `x` looking at `memory`.
 
@@ -66,20 +66,12 @@ class MultiheadAttention(Module):
         With `causal`, word i sees only the words up to i.
         """
         memory = x if memory is None else memory
-        check_shape("MultiheadAttention input", x, batch=None, length=None, features=self.dim)
-        check_shape(
-            "MultiheadAttention memory", memory, batch=len(x), length=None, features=self.dim
-        )
-        visible = None
-        if mask is not None:
-            visible = sequence_mask("MultiheadAttention mask", mask, memory.data)[:, None, None, :]
+        visible = mask[:, None, None, :]  # (B, 1, 1, M)
         if causal:
-            past = array_module(x.data).tri(x.shape[1], memory.shape[1], dtype=bool)  # (N, M)
-            visible = past if visible is None else visible & past
+            visible = visible & array_module(mask).tri(x.shape[1], memory.shape[1], dtype=bool)
 
         queries = split_heads(self.query(x), self.heads)  # (B, H, N, D/H)
         keys = split_heads(self.key(memory), self.heads)  # (B, H, M, D/H)
         values = split_heads(self.value(memory), self.heads)  # (B, H, M, D/H)
-        attend = fused.attention if fused.enabled() else scaled_dot_product_attention
-        attended, weights = attend(queries, keys, values, visible)  # (B, H, N, D/H), (B, H, N, M)
+        attended, weights = scaled_dot_product_attention(queries, keys, values, visible)
         return self.output(merge_heads(attended)), weights

@@ -5,11 +5,12 @@ B: batch, N: context words, M: question words, D: features.
 
 import numpy as np
 
-from minirc.autograd import Mask, Tensor, concatenate, softmax
+from minirc.autograd import Mask, Tensor, softmax, stack
 from minirc.nn.additive import AdditiveScores
-from minirc.nn.attention import check_pair
 from minirc.nn.gru import GRUCell
 from minirc.nn.module import Module, uniform
+from minirc.nn.takes import ALL, takes
+from minirc.nn.taps import tap
 
 
 class AnswerPointer(Module):
@@ -21,38 +22,47 @@ class AnswerPointer(Module):
     p_end = softmaxᵢ(score(s₁, hᵢ))
     """
 
-    attention_maps = ("question_pooling", "start", "end")
+    attention_maps = {
+        "question_pooling": (None, "question", "Pointer: question"),
+        "start": (None, "passage", "Pointer: start", "These weights are the output, p_start."),
+        "end": (None, "passage", "Pointer: end", "These weights are the output, p_end."),
+    }
 
     def __init__(
         self, features: int, hidden_size: int, question_features: int | None = None
     ) -> None:
         state_size = question_features or features
-        self.features = features, state_size
+        self.features, self.state_size = features, state_size
         self.probe = uniform(state_size, bound=1.0)  # a learned query, the same for all questions
         self.question_scores = AdditiveScores(state_size, state_size, hidden_size)
         self.context_scores = AdditiveScores(state_size, features, hidden_size)
         self.cell = GRUCell(features, state_size)
 
+    @takes(
+        context="B N features", question="B M state_size", context_mask="B N", question_mask="B M"
+    )
     def forward(
         self,
         context: Tensor,
         question: Tensor,
-        context_mask: Mask | None = None,
-        question_mask: Mask | None = None,
+        context_mask: Mask = ALL,
+        question_mask: Mask = ALL,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The start and end logits (B, 2, N), the pooling weights (B, M), p_start and p_end."""
-        context_mask, question_mask = check_pair(
-            "AnswerPointer", self.features, context, question, context_mask, question_mask
-        )
         probe = self.probe * np.ones((len(question), 1, 1))  # (B, 1, D)
-        pooling = softmax(self.question_scores(probe, question)[:, 0], mask=question_mask)  # (B, M)
+        pooling = tap(softmax(self.question_scores(probe, question)[:, 0], mask=question_mask))
         state = pooling[:, None, :] @ question  # (B, 1, D)
 
-        start_logits = self.context_scores(state, context)  # (B, 1, N)
-        p_start = softmax(start_logits[:, 0], mask=context_mask)  # (B, N)
+        start_logits, p_start = self.point(state, context, context_mask)  # (B, N) each
         at_start = p_start[:, None, :] @ context  # (B, 1, D)
         state = self.cell(at_start[:, 0], state[:, 0])[:, None, :]  # (B, 1, D)
 
-        end_logits = self.context_scores(state, context)  # (B, 1, N)
-        p_end = softmax(end_logits[:, 0], mask=context_mask)  # (B, N)
-        return concatenate([start_logits, end_logits], axis=1), pooling, p_start, p_end
+        end_logits, p_end = self.point(state, context, context_mask)  # (B, N) each
+        return stack([start_logits, end_logits], axis=1), pooling, p_start, p_end
+
+    def point(self, state: Tensor, context: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+        """One step's logits and weights. If the weights are edited, the logits follow them."""
+        logits = self.context_scores(state, context)[:, 0]  # (B, N)
+        weights = softmax(logits, mask=mask)
+        tapped = tap(weights)
+        return logits if tapped is weights else (tapped + 1e-30).log(), tapped

@@ -6,10 +6,10 @@ B: batch, N: words, D: features.
 import numpy as np
 
 from minirc.autograd import Array, Tensor
-from minirc.autograd.checks import check_shape
-from minirc.errors import ShapeError
+from minirc.nn import arguments
 from minirc.nn.embedding import Embedding
 from minirc.nn.module import Module
+from minirc.nn.takes import takes
 
 
 def sinusoids(length: int, dim: int) -> Array:
@@ -25,8 +25,8 @@ class SinusoidalPositions(Module):
     def __init__(self, dim: int) -> None:
         self.dim = dim
 
+    @takes(x="B N dim")
     def forward(self, x: Tensor) -> Tensor:
-        check_shape("SinusoidalPositions input", x, batch=None, length=None, features=self.dim)
         return x + sinusoids(x.shape[1], self.dim)  # (B, N, D)
 
 
@@ -36,11 +36,6 @@ class LearnedPositions(Module):
     def __init__(self, dim: int, max_length: int) -> None:
         self.table = Embedding(max_length, dim)
 
+    @takes(x=arguments.within_table)
     def forward(self, x: Tensor) -> Tensor:
-        max_length, dim = self.table.weight.shape
-        check_shape("LearnedPositions input", x, batch=None, length=None, features=dim)
-        if x.shape[1] > max_length:
-            raise ShapeError(
-                f"LearnedPositions input has length {x.shape[1]}, expected at most {max_length}"
-            )
         return x + self.table(np.arange(x.shape[1]))  # (B, N, D)

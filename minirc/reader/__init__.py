@@ -4,8 +4,18 @@ from minirc.reader.base import Reader
 from minirc.reader.config import PRESETS, ReaderConfig
 from minirc.reader.explain.explanation import Explanation
 from minirc.reader.launch import train
+from minirc.reader.parts import part
 from minirc.reader.pretrained import distilbert  # noqa: F401 (so that Reader.load knows of it)
 from minirc.reader.spans import Answer
 from minirc.training.settings import TrainSettings
 
-__all__ = ["PRESETS", "Answer", "Explanation", "Reader", "ReaderConfig", "TrainSettings", "train"]
+__all__ = [
+    "PRESETS",
+    "Answer",
+    "Explanation",
+    "Reader",
+    "ReaderConfig",
+    "TrainSettings",
+    "part",
+    "train",
+]

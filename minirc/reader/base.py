@@ -12,9 +12,11 @@ from minirc import nn
 from minirc.autograd import Array, Tensor, no_grad
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
+from minirc.nn.module import evaluating
+from minirc.nn.taps import unwatched
 from minirc.reader.explain.explanation import Explanation
-from minirc.reader.explain.gradients import evaluating, label_maps, record_with_gradients
-from minirc.reader.explain.labels import Words
+from minirc.reader.explain.gradients import record_with_gradients
+from minirc.reader.explain.labels import Words, describe_maps, label_maps
 from minirc.reader.parallel import map_on_cores
 from minirc.reader.spans import Answer, Reading, choose_span, rank_spans
 from minirc.reader.windows import Passage, Window, join_windows, shares
@@ -82,6 +84,7 @@ class Reader(ABC):
             self.model, lambda: self._forward([window.input]), window, share, reading, span
         )
         words = self._words(window, passage.tokens, question)
+        layers = describe_maps(self.model, recorded, words, self._trial)
         return Explanation(
             context=context,
             question=question,
@@ -93,7 +96,8 @@ class Reader(ABC):
             p_end=p_end,
             window=range(window.part.start, window.part.stop),
             words=words,
-            maps=label_maps(recorded, words),
+            maps=label_maps(recorded, layers, words),
+            layers=layers,
         )
 
     def predict(
@@ -145,6 +149,18 @@ class Reader(ABC):
         with evaluating(self.model):
             for group, logits in zip(groups, results, strict=True):
                 yield from zip(group, logits, strict=True)
+
+    def _trial(self) -> tuple[dict[str, Tensor], Words]:
+        """The maps of a tiny passage and a shorter question, and their words."""
+        [passage] = self._prepare([("a a a a a a a", "a a")])
+        with (
+            no_grad(),
+            unwatched(),
+            evaluating(self.model),
+            nn.record_attention(self.model) as maps,
+        ):
+            self._forward([passage.windows[0].input])
+        return maps, self._words(passage.windows[0], passage.tokens, "a a")
 
     # What each kind of reader supplies
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import minirc.reader.stock_parts  # noqa: F401 (it registers them)
 from minirc.errors import InputError
+from minirc.reader.parts import PARTS, check_registered
 from minirc.reader.spans import MAX_ANSWER
-from minirc.training.fields import choice, real, switch, validate, whole
+from minirc.training.fields import choice, real, switch, validate, whole, word
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,12 +15,10 @@ class ReaderConfig:
     """The five layers and their sizes. The defaults are the `bidaf` preset."""
 
     embedding: str = choice("words+chars", "words", help="word vectors, with the char-CNN or not")
-    encoding: str = choice("gru", "transformer", help="the encoder of passage and question alike")
-    attention: str = choice(
-        "bidaf", "basic", "bidaf+self", "basic+self", help="attention, then self-attention or not"
-    )
-    modeling: str = choice("gru", "transformer", "none", help="the layer after the attention")
-    output: str = choice("softmax", "pointer", help="how the start and the end are scored")
+    encoding: str = word("gru", "the encoder of passage and question alike")
+    attention: str = word("bidaf", "how they meet; NAME+self adds self-attention")
+    modeling: str = word("gru", "the layer after the attention")
+    output: str = word("softmax", "how the start and the end are scored")
 
     hidden: int = whole(64, "GRU state size; layers pass on twice as many features", most=2048)
     encoding_layers: int = whole(1, "depth of the encoder", most=24)
@@ -41,6 +41,8 @@ class ReaderConfig:
 
     def __post_init__(self) -> None:
         validate(self)
+        for slot in PARTS:
+            check_registered(slot, getattr(self, slot))
         if "transformer" in (self.encoding, self.modeling) and 2 * self.hidden % self.heads:
             raise InputError(f"--heads {self.heads} must divide twice --hidden, {2 * self.hidden}")
 

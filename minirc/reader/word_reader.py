@@ -12,11 +12,13 @@ import numpy as np
 
 from minirc import nn
 from minirc.autograd import Tensor, random
+from minirc.errors import InputError
 from minirc.files.writing import PathLike
 from minirc.reader.base import Reader
 from minirc.reader.config import ReaderConfig
 from minirc.reader.explain.labels import Words
 from minirc.reader.model import ReaderModel
+from minirc.reader.saving import check_rebuilt, own_parts, patched, warn_of_missing_patches
 from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens, WordVectors, tokenize
 from minirc.squad.batches import Batcher, sorted_groups
@@ -73,11 +75,16 @@ class WordReader(Reader):
         self.checkpoint().save(path)
 
     def checkpoint(self) -> Checkpoint:
+        table = nn.Embedding.from_pretrained(self.model.words.weight.data)
+        with random.preserved():
+            rebuilt = ReaderModel(self.config, table, len(self.batcher.chars))
+        check_rebuilt(self.model, rebuilt)
         description = {
             "config": asdict(self.config),
             "words": self.batcher.words.items,
             "chars": self.batcher.chars.items,
             "frozen_words": not self.model.words.weight.requires_grad,
+            "patched": patched(),
         }
         return Checkpoint(description, self.model.state_dict())
 
@@ -88,10 +95,18 @@ class WordReader(Reader):
         embedding = nn.Embedding.from_pretrained(weights["words.weight"], saved["frozen_words"])
         if len(words) != len(embedding.weight):
             raise ValueError("its words and their vectors differ in number")
-        state = random.generator.bit_generator.state  # opening a file should not use up the seed
-        reader = cls(ReaderConfig(**saved["config"]), words, chars, embedding)
-        random.generator.bit_generator.state = state
-        reader.model.load_state_dict(weights)
+        with random.preserved():
+            reader = cls(ReaderConfig(**saved["config"]), words, chars, embedding)
+        try:
+            reader.model.load_state_dict(weights)
+        except ValueError as error:
+            if own := own_parts(reader.config):
+                raise InputError(
+                    f"its weights do not fit your part {' or '.join(map(repr, own.values()))} as "
+                    f"that is now written ({error}); use the plugin that it was trained with"
+                ) from error
+            raise
+        warn_of_missing_patches(saved.get("patched", ()))
         return reader
 
     @classmethod

@@ -13,6 +13,11 @@ def choice(default: str, *others: str, help: str) -> Any:
     )
 
 
+def word(default: str, help: str) -> Any:
+    """A name whose choices are not known until the program runs."""
+    return field(default=default, metadata={"type": str, "help": help})
+
+
 def switch(help: str) -> Any:
     return field(default=False, metadata={"type": bool, "help": help})
 
@@ -39,6 +44,8 @@ def validate(options: Any) -> None:
             fits, wanted = isinstance(value, bool), "True or False"
         elif "choices" in rules:
             fits, wanted = value in rules["choices"], "one of " + ", ".join(rules["choices"])
+        elif rules["type"] is str:
+            fits, wanted = isinstance(value, str), "a name"
         else:
             least, most = rules["range"]
             fits = isinstance(value, int | rules["type"]) and least <= value <= min(most, 1e18)

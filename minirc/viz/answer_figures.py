@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from minirc.errors import InputError
-from minirc.nn.recording import AttentionMap
+from minirc.nn.attention_map import AttentionMap
 from minirc.reader.explain.explanation import Explanation
 from minirc.viz.figures import literal, new_figure
 from minirc.viz.heat_map import heat_map

@@ -16,7 +16,7 @@ import numpy as np
 
 from minirc.autograd import Array
 from minirc.files.writing import PathLike, write_text
-from minirc.nn.recording import AttentionMap
+from minirc.nn.attention_map import AttentionMap
 from minirc.reader.explain.explanation import Explanation
 from minirc.reader.spans import as_html
 

@@ -10,7 +10,7 @@ from matplotlib.path import Path
 
 from minirc.autograd import Array, Tensor
 from minirc.autograd.device import to_device
-from minirc.autograd.graph import topological_order
+from minirc.autograd.graph import gradients, topological_order
 from minirc.errors import InputError
 from minirc.nn import Module
 from minirc.viz.figures import literal, new_figure
@@ -72,25 +72,17 @@ def _nearest(output: Tensor, count: int) -> list[Tensor]:
 def _gradients(output: Tensor, shown: list[Tensor]) -> tuple[dict[Tensor, Array | None], str]:
     if not output.requires_grad:
         return {}, "No graph was recorded: no input has requires_grad=True, or no_grad() was on."
-    saved = {tensor: (tensor.grad, tensor.retains_grad) for tensor in topological_order(output)}
+    nodes = [tensor.node for tensor in topological_order(output) if tensor.node]
     stored = {tensor: tensor.grad for tensor in shown}
-    if any(tensor.node and tensor.node.backward is None for tensor in saved):
+    if any(node.backward is None for node in nodes):
         logger.warning(FREED)
         return stored, f"{FREED}."
-    if any(x.node and x.node.versions != [y.version for y in x.node.inputs] for x in saved):
-        return (
-            stored,
-            "An input has changed since the forward pass. These are the stored gradients.",
-        )
-    try:
-        for tensor in saved:
-            tensor.grad, tensor.retains_grad = None, tensor in stored
-        output.backward(np.ones(output.shape), retain_graph=True)
-        of = "the bottom Tensor" if output.size == 1 else "the bottom Tensor's sum"
-        return {tensor: tensor.grad for tensor in shown}, f"Gradients are those of {of}."
-    finally:
-        for tensor, (grad, retains_grad) in saved.items():
-            tensor.grad, tensor.retains_grad = grad, retains_grad
+    if any(x.version > node.time for node in nodes for x in node.inputs):
+        note = "An input has changed since the forward pass. These are the stored gradients."
+        return stored, note
+    found = gradients(output, shown, np.ones_like(output.data))
+    of = "the bottom Tensor" if output.size == 1 else "the bottom Tensor's sum"
+    return {tensor: found.get(tensor) for tensor in shown}, f"Gradients are those of {of}."
 
 
 def _lines(tensor: Tensor, name: str, grad: Array | None) -> list[str]:

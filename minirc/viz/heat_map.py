@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from minirc.autograd import Array
-from minirc.autograd.checks import check_shape
+from minirc.nn.arguments import check_shape
 from minirc.viz.figures import literal, new_figure
 
 MOST_LABELS = 120  # on one axis; beyond it, only some of the words are named
@@ -21,7 +21,7 @@ def heat_map(
     label: str = "weight",
 ) -> Figure:
     """A (rows, columns) matrix with a word at each row and column."""
-    check_shape("heat_map values", values, rows=len(rows), columns=len(columns))
+    check_shape("heat_map values", values, ("rows", len(rows)), ("columns", len(columns)))
     width, height = (0.2 * min(len(words), MOST_LABELS) for words in (columns, rows))
     figure = new_figure(max(5, 2.4 + width), max(2.6, 1.6 + height))
     axes = figure.subplots()

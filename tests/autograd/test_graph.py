@@ -6,6 +6,7 @@ import pytest
 
 import minirc
 from minirc import ShapeError, Tensor, optim
+from minirc.autograd.graph import gradients
 
 
 def leaf(values):
@@ -146,3 +147,12 @@ def test_a_users_primitive_gets_arrays_and_keywords():
 def test_a_malformed_primitive_is_told_what_is_wrong(forward, error, message):
     with pytest.raises(error, match=message):
         minirc.primitive(forward)(leaf(np.ones((2, 3)))).sum().backward()
+
+
+def test_the_pure_function_touches_no_grad_and_keeps_the_graph():
+    x, unused = leaf(2.0), leaf(1.0)
+    y = (h := x * x) * 3
+    assert gradients(y, [x, h, unused], np.float32(1)) == {x: 12, h: 3}
+    assert x.grad is h.grad is None
+    y.backward()
+    assert x.grad == 12

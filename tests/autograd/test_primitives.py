@@ -155,3 +155,11 @@ def test_softmax_with_any_mask(device, shape, data, rng):
 @given(shape=shapes, rng=rngs)
 def test_moving_between_devices(shape, rng):
     verify(lambda x: x.to("cuda").exp().to("cpu"), np.exp, "cpu", rng.normal(size=shape))
+
+
+@checks(shaping.cast)
+def test_changing_the_dtype(device):
+    x = Tensor(to_device(np.array([0.1, 2.0]), device), requires_grad=True)
+    minirc.gradcheck(lambda x: x.astype(np.float64), x)
+    (y := x.astype(np.float32)).sum().backward()
+    assert (y.dtype, x.grad.dtype) == (np.float32, np.float64)

@@ -11,7 +11,7 @@ from minirc.autograd import Primitive, elementwise, random
 from minirc.cli import gradcheck as command
 from minirc.cli import main
 from minirc.course.gradient_checks import layer_checks, primitive_checks
-from minirc.nn.module import observers
+from minirc.nn.module import watcher
 from minirc.reader.config import PRESETS
 from tests.support.mutants import recorded, with_known_fault
 
@@ -29,16 +29,22 @@ def test_every_primitive_has_a_row():
 
 def test_every_layer_runs_in_some_row():
     checks, ran = layer_checks(), set()
-    token = observers.set((lambda module, _: ran.add(type(module)),))
+
+    def watch(layer, *args, **kwargs):
+        ran.add(type(layer))
+        return layer.forward(*args, **kwargs)
+
+    token = watcher.set(watch)
     try:
         for check in checks:
             recorded(check)
     finally:
-        observers.reset(token)
+        watcher.reset(token)
     layers = {x for x in everything_defined() if isinstance(x, type) and issubclass(x, nn.Module)}
     assert layers - ran == {nn.Module}
     names = {check.name for check in checks}
     no_layers = {"Module", "Parameter", "record_attention", "label_attention", "AttentionMap"}
+    no_layers |= {"edit_attention", "knock_out", "tap"}
     assert set(nn.__all__) - names == no_layers
     assert {f"reader {preset}" for preset in PRESETS} <= names
 
@@ -58,7 +64,7 @@ def test_a_wrong_primitive_fails_its_rows_with_a_diagnosis(monkeypatch, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert [line.split()[:2] for line in lines if "WRONG" in line] == [
         ["tanh", "WRONG"],
-        ["GRU", "WRONG"],  # the fused twin does without the primitive
+        ["GRU", "WRONG"],
     ]
     assert "GRU plain: The backward of `tanh` is wrong." in lines
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import minirc
 from minirc import fused, nn
-from minirc.fused.basic import affine
+from minirc.fused.linear import affine
 from tests.support.checking import (
     assert_all_close,
     assert_twins_agree,
@@ -61,8 +61,13 @@ def draw(case, data, rng, sizes):
     return layer, run, *(rng.normal(size=(batch, length, features)) for length in lengths)
 
 
-@checks(nn.Linear, nn.GRU, nn.GRUCell, nn.ModelingLayer, nn.BasicAttention, nn.BiDAF)
-@checks(nn.AdditiveScores, nn.SelfAttention, nn.SoftmaxOutput, nn.AnswerPointer)
+@checks(nn.GRUCell)
+def test_the_gradients_of_one_step_match_finite_differences():
+    rng = np.random.default_rng(0)
+    minirc.gradcheck(nn.GRUCell(3, 2), rng.normal(size=(4, 3)), rng.normal(size=(4, 2)))
+
+
+@checks(*{type(case.build(2, 2)) for case in CASES.values()}, one_a_case=True)
 @every_case
 @settings(max_examples=5)
 @given(data=st.data(), rng=rngs)
@@ -120,7 +125,7 @@ def test_masks_must_be_boolean_and_of_the_right_shape(name):
         layer(*inputs, np.ones((3, 2), bool))
 
 
-@checks(fused.gru, fused.additive_scores, affine)
+@checks(fused.gru.gru, fused.additive.additive_scores, affine)
 @settings(max_examples=8)
 @given(batch=sizes, length=sizes, data=st.data(), rng=rngs)
 def test_the_fused_primitives_pass_gradcheck_on_every_device(device, batch, length, data, rng):

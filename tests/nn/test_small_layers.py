@@ -23,7 +23,7 @@ from tests.support.checking import (
 both_forms = pytest.mark.parametrize("form", [nullcontext, minirc.plain], ids=["fused", "plain"])
 
 
-@checks(nn.Embedding, fused.take_rows)
+@checks(nn.Embedding)
 @given(rows=sizes, dim=sizes, shape=shapes, rng=rngs)
 def test_embedding_gradients_and_twins(device, rows, dim, shape, rng):
     layer, ids = nn.Embedding(rows, dim).astype(np.float64), rng.integers(rows, size=shape)
@@ -37,7 +37,7 @@ def test_pretrained_vectors_are_frozen_unless_asked():
     assert nn.Embedding.from_pretrained(vectors, freeze=False)([1]).requires_grad
 
 
-@checks(nn.Dropout, fused.dropout)
+@checks(nn.Dropout, fused.dropout.dropout)
 @given(shape=shapes, p=st.floats(0.1, 0.9), rng=rngs)
 def test_dropout_gradients_and_twins(device, shape, p, rng):
     layer, x = nn.Dropout(p), rng.normal(size=shape)
@@ -74,7 +74,7 @@ def test_cross_entropy_refuses_targets_of_the_wrong_shape_or_kind():
         nn.cross_entropy(logits, [0.0, 1.0])
 
 
-@checks(nn.CharCNN, fused.char_cnn)
+@checks(nn.CharCNN, fused.char_cnn.char_cnn)
 @settings(max_examples=15)
 @given(
     ids=arrays(int, st.tuples(sizes, sizes, st.integers(1, 6)), elements=st.integers(0, 3)),
@@ -85,8 +85,7 @@ def test_cross_entropy_refuses_targets_of_the_wrong_shape_or_kind():
 def test_char_cnn_gradients_and_twins(device, ids, width, dim, filters):
     layer = nn.CharCNN(4, dim, filters, width).astype(np.float64)
     assert_twins_agree(layer, lambda: layer(ids), device=device)
-    if device == "cpu":
-        gradcheck_layer(layer, lambda: layer(ids))
+    gradcheck_layer(layer.to("cpu"), lambda: layer(ids))
 
 
 @both_forms

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 import minirc
 from minirc import Tensor, fused, nn
 from minirc.autograd.gaussian import normal_cdf
-from minirc.fused.multi_head import attention_weights
 from tests.support.checking import (
     assert_all_close,
     assert_twins_agree,
@@ -81,9 +80,7 @@ def bind(name, layer, x, memory, mask=None, memory_mask=None):
     return (run, x, memory) if call in (crossing, decoding) else (run, x)
 
 
-@checks(nn.SinusoidalPositions, nn.LearnedPositions, nn.LayerNorm, nn.FeedForward)
-@checks(nn.MultiheadAttention, nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
-@checks(nn.TransformerEncoder, nn.TransformerDecoder)
+@checks(*{type(make(2, 1)) for make, _ in CASES.values()}, one_a_case=True)
 @every_case
 def test_gradients_match_finite_differences(name):
     rng = np.random.default_rng(0)
@@ -100,13 +97,13 @@ def test_the_whole_transformer_matches_finite_differences():
     gradcheck_layer(model, lambda: model(source, target, source != 0))
 
 
-@checks(attention_weights, fused.layer_norm, fused.gelu, normal_cdf)
+@checks(fused.layer_norm.layer_norm, normal_cdf)
 def test_the_primitives_pass_gradcheck_on_every_device(device):
     rng = np.random.default_rng(0)
     layer = nn.TransformerEncoderLayer(4, 2, activation="gelu").astype(np.float64).to(device)
     x, mask = Tensor(rng.normal(size=(1, 3, 4))).to(device), np.array([[True, True, False]])
     minirc.gradcheck(lambda x: layer(x, mask), x)
-    for function in (normal_cdf, fused.gelu):
+    for function in (normal_cdf, nn.gelu):
         minirc.gradcheck(function, Tensor(np.linspace(-12, 12, 25)).to(device))
 
 

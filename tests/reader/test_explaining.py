@@ -153,10 +153,3 @@ def test_a_wrong_layer_a_wrong_head_and_blank_text_are_refused():
             explanation.map(layer, head)
     with pytest.raises(minirc.InputError, match="blank"):
         reader.explain(" ", QUESTION)
-
-
-def test_a_new_kind_of_attention_map_is_told_where_to_describe_itself():
-    reader = tiny_reader("baseline")
-    reader.model.attention.attention_maps = ("novel",)
-    with pytest.raises(LookupError, match=r"attention\.novel.*layers\.py"):
-        reader.explain(CONTEXT, QUESTION)

@@ -7,6 +7,7 @@ import pytest
 
 import minirc
 from minirc.reader import PRESETS, ReaderConfig, TrainSettings
+from minirc.reader.parts import PARTS, is_ours
 from minirc.reader.trainer import Trainer
 from minirc.reader.word_reader import WordReader
 from minirc.squad import evaluate, read_questions
@@ -53,12 +54,14 @@ def test_an_example_has_the_same_logits_and_gradients_alone_and_in_a_batch(prese
 
 
 def test_every_hybrid_trains():
-    layers = ("embedding", "encoding", "attention", "modeling", "output")
-    choices = [ReaderConfig.__dataclass_fields__[name].metadata["choices"] for name in layers]
-    for hybrid in itertools.product(*choices):
-        reader = tiny_reader(**dict(zip(layers, hybrid, strict=True)))
-        loss, _ = Trainer(reader, EXAMPLES, TrainSettings()).step()
-        assert 0 < loss < 20, hybrid
+    choices = {slot: [n for n, make in PARTS[slot].items() if is_ours(make)] for slot in PARTS}
+    choices["attention"] += [f"{name}+self" for name in choices["attention"]]
+    choices["embedding"] = ["words", "words+chars"]
+    for hybrid in itertools.product(*choices.values()):
+        reader = tiny_reader(dropout=0, **dict(zip(choices, hybrid, strict=True)))
+        trainer = Trainer(reader, EXAMPLES, TrainSettings(lr=0.003))
+        (first, _), (second, _) = trainer.step(), trainer.step()  # both on all four questions
+        assert 0 < second < first - 1e-4, hybrid
         assert all(p.grad is not None for p in reader.model.parameters()), hybrid
 
 

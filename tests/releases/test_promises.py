@@ -54,7 +54,11 @@ def test_a_released_run_resumes_as_the_release_would_have(commit, preset, tmp_pa
 def test_released_names_take_their_released_arguments(commit):
     for key, arguments in RELEASES[commit]["names"].items():
         module, _, path = key.partition(":")
-        value = reduce(getattr, path.split("."), importlib.import_module(module))
+        *owners, name = path.split(".")
+        owner = reduce(getattr, owners, importlib.import_module(module))
+        if name in getattr(owner, "__dataclass_fields__", ()):
+            continue
+        value = getattr(owner, name)
         if not arguments:
             continue
         signature, arguments = inspect.signature(value), arguments.split()

@@ -12,6 +12,7 @@ import minirc
 from minirc import Tensor
 from minirc.autograd.device import to_device
 from minirc.autograd.graph import Node
+from minirc.nn.module import watcher
 
 sizes = st.integers(1, 3)
 shapes = arrays.array_shapes(min_dims=0, max_dims=3, max_side=3)
@@ -23,24 +24,38 @@ def masks(*shape):
     return arrays.arrays(bool, shape, fill=st.nothing())
 
 
-def checks(*subjects):
+def checks(*subjects, one_a_case=False):
     """Mark a test as the gradient check of these primitives or layer classes.
 
-    tests/test_coverage.py looks for the marks. A marked primitive's backward has to run.
+    tests/test_coverage.py looks for the marks. The test fails unless each subject runs inside a
+    `minirc.gradcheck`; with `one_a_case`, each case of a parametrised test has to run one of them.
     """
 
     def decorate(test):
         @functools.wraps(test)
         def watched(*args, **kwargs):
-            ran, gradients = set(), Node.gradients
+            ran, gradcheck = set(), minirc.gradcheck
 
-            def spy(node, grad):
+            def spy_on_backward(gradients, node, grad):
                 ran.add(node.primitive)
                 return gradients(node, grad)
 
-            with mock.patch.object(Node, "gradients", spy):
+            def spy_on_layer(outer, layer, /, *args, **kwargs):
+                ran.add(type(layer))
+                return outer(layer, *args, **kwargs) if outer else layer.forward(*args, **kwargs)
+
+            def spy(*args, **kwargs):
+                backward = functools.partial(spy_on_backward, Node.gradients)
+                with mock.patch.object(Node, "gradients", lambda *args: backward(*args)):
+                    token = watcher.set(functools.partial(spy_on_layer, watcher.get()))
+                    try:
+                        return gradcheck(*args, **kwargs)
+                    finally:
+                        watcher.reset(token)
+
+            with mock.patch.object(minirc, "gradcheck", spy):
                 test(*args, **kwargs)
-            assert {s for s in subjects if not isinstance(s, type)} <= ran
+            assert ran & set(subjects) if one_a_case else ran >= set(subjects), "not checked"
 
         watched.checked = (*subjects, *getattr(test, "checked", ()))
         return watched

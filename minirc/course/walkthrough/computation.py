@@ -1,6 +1,6 @@
 """The walkthrough's numbers: one sentence through three kinds of attention, and back.
 
-walkthrough_steps.py puts them into words. N: words, D: features, H: heads.
+steps.py puts them into words. N: words, D: features, H: heads.
 """
 
 from collections.abc import Callable

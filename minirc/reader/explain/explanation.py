@@ -1,13 +1,13 @@
 """Explanation: an answer, the answers that it beat, and the attention that led to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from minirc.autograd import Array
 from minirc.errors import InputError
-from minirc.nn.recording import AttentionMap
-from minirc.reader.explain.labels import Layer, Words, describe_layer
+from minirc.nn.attention_map import AttentionMap
+from minirc.reader.explain.labels import Layer, Words
 from minirc.reader.spans import Answer
 from minirc.squad import Tokens
 
@@ -32,6 +32,9 @@ class Explanation:
     window: range
     words: Words
     maps: list[AttentionMap]
+    layers: dict[str, Layer] = field(
+        default_factory=dict
+    )  # by name, in the order in which they ran
 
     @property
     def notice(self) -> str:
@@ -43,11 +46,6 @@ class Explanation:
             f"the window that holds the answer: tokens {self.window.start + 1:,} to "
             f"{self.window.stop:,} of {len(self.tokens):,}."
         )
-
-    @property
-    def layers(self) -> dict[str, Layer]:
-        """By name, in the order in which they ran."""
-        return {attention.layer: describe_layer(attention.layer) for attention in self.maps}
 
     def map(self, layer: str, head: int | None = None) -> AttentionMap:
         """The map of one layer, or of one of its heads."""
@@ -82,11 +80,13 @@ class Explanation:
             block = self._passage_to_question(attention, attention.weight_times_gradient)
             return float(np.abs(block).sum()) if block.size else -1
 
+        if not self.maps:
+            raise InputError("this reader has no map to show; name its weights in `attention_maps`")
         return max(self.maps, key=size)
 
     def _passage_to_question(self, attention: AttentionMap, values: Array) -> Array:
-        layer = describe_layer(attention.layer)
-        if layer.rows == "both":
+        layer = self.layers[attention.layer]
+        if layer.rows == layer.columns == "both":
             return values[self.words.passage][:, self.words.question]
         return values if (layer.rows, layer.columns) == ("passage", "question") else values[:0]
 

@@ -7,14 +7,12 @@ import numpy as np
 
 from minirc import nn
 from minirc.autograd import Tensor, concatenate, log_softmax
+from minirc.autograd.graph import gradients
 from minirc.autograd.modes import recording, switched
-from minirc.nn.recording import AttentionMap, label_attention
-from minirc.reader.explain.labels import Words, describe_layer
+from minirc.nn.module import evaluating
+from minirc.nn.taps import attention_layers, is_edited
 from minirc.reader.spans import Reading
 from minirc.reader.windows import Window
-
-POINTER_STEPS = ("output.start", "output.end")
-NO_WORD = ["(all)"]  # the label of a map's only row
 
 
 def record_with_gradients(
@@ -25,61 +23,44 @@ def record_with_gradients(
     reading: Reading,
     span: tuple[int, int],
 ) -> dict[str, Tensor]:
-    """The maps of `forward()`, each with the gradient of ln p_start + ln p_end at `span`.
+    """A copy of each map of `forward()`, with the gradient of ln p_start + ln p_end at `span`.
 
     The softmax runs over the whole passage. This window gives the logits of the tokens `share`,
     and those from the other windows are constants.
     """
     shift = window.inside.start - window.part.start
-    with evaluating(model), _borrowing_gradients(model), nn.record_attention(model) as maps:
+    with evaluating(model), _recording_all(model), nn.record_attention(model) as recorded:
         own = forward()[0, :, share.start + shift : share.stop + shift]
         before, after = reading.logits[:, : share.start], reading.logits[:, share.stop :]
         log_start, log_end = log_softmax(concatenate([before, own, after], axis=1))
-        (log_start[span[0]] + log_end[span[1]]).backward()
-
-        # The pointer's weights are p_start and p_end themselves. The pass above came to the logits
-        # by a softmax of its own, and so went round them: they still lack d ln p / dp = 1/p.
-        for name, token in zip(POINTER_STEPS, span, strict=True):
-            if name in maps:
-                weights = maps[name]
-                direct = np.zeros_like(weights.data)
-                if share.start <= token < share.stop:
-                    direct[0, token + shift] = 1 / max(weights[0, token + shift].item(), 1e-30)
-                weights.grad = direct if weights.grad is None else weights.grad + direct
-    return maps
-
-
-def label_maps(recorded: dict[str, Tensor], words: Words) -> list[AttentionMap]:
-    maps = []
+        log_p = log_start[span[0]] + log_end[span[1]]
+        found = gradients(log_p, recorded.values(), np.ones_like(log_p.data))
+    maps = {name: weights.detach() for name, weights in recorded.items()}
     for name, weights in recorded.items():
-        layer = describe_layer(name)
-        rows = words.on(layer.rows) if layer.rows else NO_WORD
-        maps += label_attention(name, weights, rows, words.on(layer.columns))
+        maps[name].grad = found[weights] if weights in found else np.zeros_like(weights.data)
+
+    # The pointer's weights are p_start and p_end themselves. Unless they were edited, the pass
+    # above came to the logits by a softmax of its own: they still lack d ln p / dp = 1/p.
+    layers = attention_layers(model)
+    for step, token in zip(("start", "end"), span, strict=True):
+        pointer = layers.get(name := f"output.{step}")
+        here = share.start <= token < share.stop
+        if isinstance(pointer, nn.AnswerPointer) and here and not is_edited(pointer, step):
+            direct = np.zeros_like(maps[name].data)
+            direct[0, token + shift] = 1 / max(maps[name][0, token + shift].item(), 1e-30)
+            maps[name].grad = direct + maps[name].grad
     return maps
 
 
 @contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """No dropout inside this block. Afterwards every layer is in the mode that it was in."""
-    training = [module for _, module in model.named_modules() if module.training]
-    for module in training:
-        module.training = False
-    try:
-        yield
-    finally:
-        for module in training:
-            module.training = True
-
-
-@contextmanager
-def _borrowing_gradients(model: nn.Module) -> Iterator[None]:
-    """Record a graph, even under no_grad() or with frozen layers, and leave no `.grad` changed."""
-    saved = [(p, p.grad, p.requires_grad) for p in model.parameters()]
-    for parameter, _, _ in saved:
-        parameter.grad, parameter.requires_grad = None, True
+def _recording_all(model: nn.Module) -> Iterator[None]:
+    """Record a graph, even under no_grad() or with frozen layers."""
+    frozen = [parameter for parameter in model.parameters() if not parameter.requires_grad]
+    for parameter in frozen:
+        parameter.requires_grad = True
     try:
         with switched(recording, True):
             yield
     finally:
-        for parameter, grad, requires_grad in saved:
-            parameter.grad, parameter.requires_grad = grad, requires_grad
+        for parameter in frozen:
+            parameter.requires_grad = False

@@ -1,7 +1,17 @@
 """What each attention layer of a reader is for, and which words its rows and columns stand for."""
 
+import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
+
+from minirc import nn
+from minirc.autograd import Tensor
+from minirc.errors import InputError
+from minirc.nn.taps import attention_layers
+
+logger = logging.getLogger(__name__)
 
 Side = Literal["question", "passage", "both"]
 
@@ -31,60 +41,91 @@ class Layer:
     about: str
 
 
-FIXED = {
-    "attention.context_to_question": Layer(
-        "Context to question",
-        "passage",
-        "question",
-        "Each passage word takes a weighted mean of the question's words.",
-    ),
-    "attention.question_to_context": Layer(
-        "Question to context",
-        None,
-        "passage",
-        "One weighted mean of the passage, which favours words that are like any question word.",
-    ),
-    "self_attention.context_to_context": Layer(
-        "Self-attention",
-        "passage",
-        "passage",
-        "Each passage word gathers evidence from the rest of the passage.",
-    ),
-    "output.question_pooling": Layer(
-        "Pointer: question",
-        None,
-        "question",
-        "The pointer's first state is this weighted mean of the question's words.",
-    ),
-    "output.start": Layer(
-        "Pointer: start",
-        None,
-        "passage",
-        "These weights are the output itself: the chance that the answer starts at each word.",
-    ),
-    "output.end": Layer(
-        "Pointer: end",
-        None,
-        "passage",
-        "These weights are the output itself: the chance that the answer ends at each word.",
-    ),
-}
+SIDES: tuple[Side, ...] = ("passage", "question", "both")
+NO_WORD = ["(all)"]  # the label of a map's only row
+Trial = Callable[[], tuple[dict[str, Tensor], Words]]
 
 
-def describe_layer(name: str) -> Layer:
-    """The layer that `record_attention` calls `name`, in a ReaderModel or a DistilBert."""
-    match name.split("."):
-        case ["encoder", "blocks", "layers", depth, "attention", weights]:
-            # The shared encoder runs on the passage, and then again on the question.
-            side: Side = "question" if weights.endswith("#2") else "passage"
-            about = f"The encoder reads the {side} alone, before passage and question meet."
-            return Layer(f"Encoder layer {depth}, {side}", side, side, about)
-        case ["modeling", "blocks", "layers", depth, "attention", _]:
-            about = "The passage's words, which have seen the question, attend to each other."
-            return Layer(f"Modeling layer {depth}", "passage", "passage", about)
-        case ["encoder", "layers", depth, "attention", _]:
-            about = "Question and passage are one sequence, so any word may attend to any other."
-            return Layer(f"Layer {depth}", "both", "both", about)
-    if name not in FIXED:
-        raise LookupError(f"to explain the attention map {name!r}, add it to FIXED in {__file__}")
-    return FIXED[name]
+def describe_maps(
+    model: nn.Module, recorded: dict[str, Tensor], words: Words, trial: Trial
+) -> dict[str, Layer]:
+    """What each map is. A layer's `attention_maps` may say: {name: (rows, columns, title, about)}.
+
+    Where it gives only names, the lengths of the axes tell. The passage may happen to be as long
+    as the question, so they have to fit the maps of `trial()` too, which reads two other texts.
+    """
+    layers, trial = attention_layers(model), cache(trial)
+    described: dict[str, Layer] = {}
+    for key, weights in recorded.items():
+        path = key.partition("#")[0]
+        declared = layers[path].attention_maps
+        if isinstance(declared, Mapping):
+            rows, columns, *texts = _checked(key, declared[path.split(".")[-1]], weights, words)
+        else:
+            tried, other_words = trial()
+            here, there = _fitting(weights, words), _fitting(tried.get(key), other_words)
+            if not (fits := [sides for sides in here if sides in there]):
+                logger.warning("%s is not shown: its axes are not the words of a text", key)
+                continue
+            (rows, columns), texts = fits[0], []
+        several = f"{path}#2" in recorded
+        title = _title(path, list(recorded)) + (f", {columns}" if several else "")
+        title = texts[0] if texts else title
+        about = texts[1] if texts[1:] else _about(rows, columns)
+        taken = any(layer.title == title for layer in described.values())
+        described[key] = Layer(f"{title} ({key})" if taken else title, rows, columns, about)
+    return described
+
+
+def label_maps(
+    recorded: dict[str, Tensor], layers: dict[str, Layer], words: Words
+) -> list[nn.AttentionMap]:
+    maps = []
+    for key, layer in layers.items():
+        rows = words.on(layer.rows) if layer.rows else NO_WORD
+        maps += nn.label_attention(key, recorded[key], rows, words.on(layer.columns))
+    return maps
+
+
+def _fitting(weights: Tensor | None, words: Words) -> list[tuple[Side | None, Side]]:
+    """Each (rows, columns) that would give `weights` its shape."""
+    if weights is None or not 2 <= weights.ndim <= 4:
+        return []
+    shape = (1, *weights.shape[1:])[-2:]
+    return [
+        (rows, columns)
+        for rows in (*SIDES, None)
+        for columns in SIDES
+        if shape == (len(words.places(rows)) if rows else 1, len(words.places(columns)))
+    ]
+
+
+def _checked(key: str, declared: Any, weights: Tensor, words: Words) -> Any:
+    if tuple(declared[:2]) not in _fitting(weights, words):
+        raise InputError(
+            f"attention_maps declares {key} as {declared!r}, and it has shape {weights.shape} for "
+            f"a passage of {len(words.passage)} tokens and a question of {len(words.question)}. "
+            'Declare (rows, columns), each "passage" or "question"; rows is None for a single row'
+        )
+    return declared
+
+
+def _title(path: str, keys: list[str]) -> str:
+    """Such as "Context to question", or "Modeling layer 0"."""
+    slot, *inner, name = path.split(".")
+    depths = [step for step in inner if step.isdecimal()]
+    only_slot = all(key.startswith(f"{slot}.") for key in keys)
+    steps = [] if slot == "attention" or (only_slot and depths) else [slot]
+    steps += [f"layer {'.'.join(depths)}"] if depths else inner
+    steps += [] if name == "weights" else [name]
+    return (" ".join(steps) or slot).replace("_", " ").capitalize()
+
+
+def _about(rows: Side | None, columns: Side) -> str:
+    if "both" in (rows, columns):
+        return "Question and passage are one sequence, so any word may attend to any other."
+    if rows is None:
+        return f"One weighted mean of the {columns}'s words, which stands for the whole {columns}."
+    if rows == columns:
+        return f"Each {rows} word gathers evidence from the rest of the {rows}."
+    return f"Each {rows} word takes a weighted mean of the {columns}'s words."

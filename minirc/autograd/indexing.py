@@ -1,36 +1,11 @@
-"""Checks on shapes, masks and indices, with messages that name the operation and its axes."""
+"""Masks, ids and indices: checking them, and putting them on the device of their array."""
 
-from typing import Any, Protocol
+import math
+from typing import Any
 
 import numpy as np
 
 from minirc.autograd.device import Array, Mask, array_module, beside, device_of, to_device
-from minirc.errors import ShapeError
-
-
-class Shaped(Protocol):
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-
-def check_shape(what: str, array: Shaped, **axes: int | None) -> None:
-    """`check_shape("GRU input", x, batch=None, length=None, features=5)`; None is any size."""
-    if len(array.shape) != len(axes) or any(
-        size not in (None, actual) for size, actual in zip(axes.values(), array.shape, strict=True)
-    ):
-        names = ", ".join(name if size is None else f"{name}={size}" for name, size in axes.items())
-        raise ShapeError(f"{what} has shape {array.shape}, expected ({names})")
-
-
-def check_features(what: str, array: Shaped, features: int) -> None:
-    """For layers that look at the last axis alone."""
-    if array.shape[-1:] != (features,):
-        raise ShapeError(f"{what} has shape {array.shape}, expected (..., features={features})")
-
-
-def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
-    pairs = zip(reversed(shape), reversed(target), strict=False)
-    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
 def as_mask(mask: Any, x: Array) -> Mask:
@@ -42,15 +17,6 @@ def as_mask(mask: Any, x: Array) -> Mask:
             "for a mask of ones and zeros, pass `mask != 0`"
         )
     return array
-
-
-def sequence_mask(what: str, mask: Mask | None, x: Array) -> Mask:
-    """The (batch, length) mask of a sequence `x`, on its device. None keeps everything."""
-    if mask is None:
-        return array_module(x).ones(x.shape[:2], dtype=bool)
-    mask = as_mask(mask, x)
-    check_shape(what, mask, batch=x.shape[0], length=x.shape[1])
-    return mask
 
 
 def as_ids(what: str, ids: Any, count: int) -> Array:
@@ -79,3 +45,20 @@ def as_index(key: Any, x: Array) -> tuple[Any, ...]:
 
 def is_index_array(part: object) -> bool:
     return not (part is None or part is Ellipsis or isinstance(part, int | np.integer | slice))
+
+
+def add_at(shape: tuple[int, ...], key: tuple[Any, ...], values: Array) -> Array:
+    """Zeros of this shape, with `values` added in at `key`. A repeated index counts each time."""
+    xp = array_module(values)
+    if len(key) == 1 and hasattr(key[0], "dtype") and key[0].dtype.kind in "iu":
+        # Whole rows, as an embedding picks them. `add.at` has a fast path for flat arrays only.
+        width, flat = math.prod(shape[1:]), xp.zeros(math.prod(shape), values.dtype)
+        cells = xp.asarray(key[0]).astype(np.intp)[..., None] * width + xp.arange(width)
+        xp.add.at(flat, cells.reshape(-1), values.reshape(-1))
+        return flat.reshape(shape)
+    result = xp.zeros(shape, values.dtype)
+    if any(is_index_array(part) for part in key):
+        xp.add.at(result, key, values)  # `+=` would count a repeated index once
+    else:
+        result[key] = values
+    return result

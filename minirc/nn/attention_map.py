@@ -1,38 +1,11 @@
-"""Collecting the attention maps of any model, without its layers knowing."""
+"""A recorded attention map, with the words of its rows and columns."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from minirc.autograd import Array, Tensor
-from minirc.autograd.checks import check_shape
 from minirc.autograd.device import to_device
-from minirc.nn.module import Module, observers
-
-
-@contextmanager
-def record_attention(model: Module) -> Iterator[dict[str, Tensor]]:
-    """Collect every attention map that `model` computes inside this block.
-
-    The keys are the layer's path and the map's name, as in "attention.context_to_question". A
-    layer that runs again adds "#2", "#3" and so on. After a backward pass each map has a `.grad`.
-    """
-    paths = {module: path for path, module in model.named_modules()}
-    maps: dict[str, Tensor] = {}
-
-    def observe(module: Module, result: Any) -> None:
-        if module in paths and module.attention_maps:
-            for name, weights in zip(module.attention_maps, result[1:], strict=True):
-                key = f"{paths[module]}.{name}".lstrip(".")
-                earlier = sum(other.partition("#")[0] == key for other in maps)
-                maps[f"{key}#{earlier + 1}" if earlier else key] = weights.retain_grad()
-
-    token = observers.set((*observers.get(), observe))
-    try:
-        yield maps
-    finally:
-        observers.reset(token)
+from minirc.nn import arguments
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +44,9 @@ def label_attention(
         return own.reshape((1,) * (3 - own.ndim) + own.shape)  # (heads, rows, columns)
 
     weights = by_head(recorded.data)
-    check_shape(layer, weights, heads=None, rows=len(rows), columns=len(columns))
+    arguments.check_shape(
+        layer, weights, ("heads", None), ("rows", len(rows)), ("columns", len(columns))
+    )
     gradients = [None] * len(weights) if recorded.grad is None else by_head(recorded.grad)
     return [
         AttentionMap(layer, head if recorded.ndim == 4 else None, rows, columns, *arrays)

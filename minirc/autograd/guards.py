@@ -1,0 +1,111 @@
+"""What the engine refuses, and how it says so. None of this changes a gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache, wraps
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minirc import autograd
+from minirc.autograd.coercion import as_constants, as_operand, as_tensors, in_float32
+from minirc.autograd.device import Array
+from minirc.errors import ShapeError
+
+if TYPE_CHECKING:
+    from minirc.autograd.graph import Backward, Node
+    from minirc.autograd.tensor import Primitive, Tensor
+
+
+def guarded(call: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Let `call(primitive, tensors, options)` be called as `primitive(*operands, **options)`."""
+
+    def guarded_call(primitive: Primitive, /, *inputs: Any, **options: Any) -> Tensor:
+        run = call
+        for x in inputs:  # every operation comes through here, so the usual case is told quickly
+            if not isinstance(x, autograd.Tensor) or x.is_unusual:
+                inputs, half = as_tensors(primitive.name, inputs)
+                run = in_float32(call) if half else call
+                break
+        try:
+            return run(primitive, inputs, options and as_constants(primitive.name, options))
+        except ValueError as error:
+            if type(error) is not ValueError:
+                raise
+            shapes = " and ".join(str(x.shape) for x in inputs)  # NumPy does not say who called
+            raise ValueError(f"{primitive.name} of {shapes}: {error}") from error
+
+    return wraps(call, assigned=("__name__", "__qualname__"))(guarded_call)
+
+
+def as_pair(primitive: Primitive, returned: Any) -> tuple[Array, Backward]:
+    if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
+        raise TypeError(f"the primitive {primitive.name} must end in `return result, backward`")
+    return returned
+
+
+def one_for_each_input(node: Node, returned: Any) -> list[Any]:
+    """What a backward returned, as a list of gradients that fit the node's inputs."""
+    grads = [*returned] if isinstance(returned, tuple) else [returned]
+    try:
+        fitting = len(grads) == len(node.inputs)
+        for i, x in enumerate(node.inputs if fitting else ()):
+            shape = grads[i].shape
+            if shape != x._data.shape and x.requires_grad and not broadcasts_to(x.shape, shape):
+                raise ShapeError(
+                    f"the backward of {node.primitive.name} gave a gradient of shape {shape} "
+                    f"for an input of shape {x.shape}"
+                )
+    except AttributeError:  # it has no shape
+        fitting = False
+    if not fitting:
+        raise TypeError(
+            f"the backward of {node.primitive.name} must return an array for each of its "
+            f"{len(node.inputs)} positional arguments (a tuple for several), "
+            f"not: {', '.join(type(grad).__name__ for grad in grads)}"
+        )
+    return grads
+
+
+@lru_cache
+def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def starting_gradient(output: Tensor, grad: Any, caller: str = "backward()") -> Array:
+    """`grad` as an array like that of `output`. None stands for 1."""
+    if not output.requires_grad:
+        raise RuntimeError(
+            f"{caller} has no graph to follow: no input has requires_grad=True, or the "
+            "result was computed under no_grad(), or from `.data` or detach()"
+        )
+    if grad is None and output.size != 1:
+        raise ShapeError(
+            f"{caller} needs a single number, got shape {output.shape}: "
+            "take .sum() or .mean() first, or pass `grad`"
+        )
+    upstream = np.ones_like(output.data) if grad is None else as_operand(grad, output).data
+    if upstream.shape != output.shape:
+        raise ShapeError(f"{caller}: grad has shape {upstream.shape}, expected {output.shape}")
+    return upstream.astype(output.dtype, copy=False)
+
+
+def check_unspent(tensors: Iterable[Tensor]) -> None:
+    """Refuse a graph that was freed, or whose inputs have changed, before any gradient flows."""
+    for tensor in tensors:
+        if (node := tensor.node) is None:
+            continue
+        if node.backward is None:
+            raise RuntimeError(
+                "backward() has already been through this graph and freed it. Run the forward pass "
+                "again, or call backward(retain_graph=True) the first time. If a Tensor such as "
+                "`weight.T` was computed once and kept, compute it in every forward pass instead."
+            )
+        for x in node.inputs:
+            if x.version > node.time:
+                raise RuntimeError(
+                    f"an input of {node.primitive.name} was changed after the forward pass. Call "
+                    "backward() before you update the parameters, or run the forward pass again."
+                )

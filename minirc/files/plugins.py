@@ -1,0 +1,51 @@
+"""Running a user's Python file, so that the parts which it registers can be used."""
+
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+
+from minirc.errors import InputError
+from minirc.files.writing import PathLike
+
+imported: list[Path] = []
+
+
+def import_plugin(file: PathLike) -> None:
+    """Import the file. It may import its neighbours."""
+    path = Path(file).expanduser().resolve()
+    if not path.is_file():
+        raise InputError(f"the plugin {file} is not a file; give --plugin a .py file")
+    name = f"minirc_plugin_{len(imported)}"  # its own name might be that of a library
+    loader = SourceFileLoader(name, str(path))
+    spec = importlib.util.spec_from_loader(name, loader)
+    assert spec is not None
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))
+    imported.append(path)
+    try:  # from the source, since cached bytecode can miss an edit made within a second
+        code = loader.source_to_code(path.read_bytes(), path)
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"the plugin {file} is not valid Python in UTF-8: {error}") from error
+    exec(code, vars(module))
+
+
+@contextmanager
+def naming_plugin_lines() -> Iterator[None]:
+    """An error that passes through a plugin gets its line there, in place of a traceback."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause is not None:
+            frames = traceback.extract_tb(cause.__traceback__)
+            if own := [frame for frame in frames if Path(frame.filename) in imported]:
+                raise InputError(
+                    f"{type(cause).__name__}: {cause}\n"
+                    f"  in {own[-1].filename}, line {own[-1].lineno}: {own[-1].line}"
+                ) from error
+            cause = cause.__cause__
+        raise

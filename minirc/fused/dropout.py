@@ -1,0 +1,26 @@
+"""The twin of nn/dropout.py."""
+
+from minirc import nn
+from minirc.autograd import Array, Backward, Mask, Tensor, primitive
+from minirc.autograd.random import keep_mask
+from minirc.fused.twins import twin
+
+
+@twin(nn.Dropout)
+def forward(layer: nn.Dropout, x: Tensor) -> Tensor:
+    if not layer.training or layer.p == 0:
+        return x
+    return dropout(x, keep=keep_mask(x.data, layer.p), p=layer.p)
+
+
+@primitive
+def dropout(x: Array, *, keep: Mask, p: float) -> tuple[Array, Backward]:
+    """y = x·keep/(1 - p). It is linear and acts on each entry alone, so it is its own backward."""
+
+    def scaled(array: Array) -> Array:
+        result = keep.astype(array.dtype)
+        result *= 1 / (1 - p)
+        result *= array
+        return result
+
+    return scaled(x), scaled

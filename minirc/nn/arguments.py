@@ -1,0 +1,137 @@
+"""The checks on what layers are given. They stand here, so that a layer is only its equations."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from minirc.autograd import Array, Mask, Tensor, where
+from minirc.autograd.device import to_device
+from minirc.autograd.guards import broadcasts_to
+from minirc.autograd.indexing import as_ids, as_mask
+from minirc.errors import ShapeError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def array_of(x: Any) -> Array:
+    return x.data if isinstance(x, Tensor) else x
+
+
+def check_shape(what: str, array: Any, *axes: tuple[str, int | None]) -> None:
+    """`check_shape("GRU input", x, ("batch", None), ("features", 5))`; None is any size."""
+    if len(array.shape) != len(axes) or any(
+        size not in (None, actual) for (_, size), actual in zip(axes, array.shape, strict=True)
+    ):
+        names = ", ".join(name if size is None else f"{name}={size}" for name, size in axes)
+        raise ShapeError(f"{what} has shape {array.shape}, expected ({names})")
+
+
+def sequence_mask(layer: Any, name: str, mask: Any, x: Array) -> Mask:
+    """The (batch, length) mask of the sequence `x`, on its device."""
+    what = f"{type(layer).__name__} {name}"
+    mask = as_mask(mask, x)
+    check_shape(what, mask, ("batch", x.shape[0]), ("length", x.shape[1]))
+    return mask
+
+
+def finite_padding(x: Any, mask: Mask) -> Any:
+    """`x` with 0 for any NaN or infinity in its padding. A weight of 0 times NaN would be NaN."""
+    if np.isfinite(array_of(x)[~mask]).all():
+        return x
+    real = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim))
+    return where(real | np.isfinite(array_of(x)), x, 0)
+
+
+# For @takes
+
+
+def ids(layer: Any, given: Any, sizes: dict[str, int]) -> Array:
+    """Integers of any shape that number the rows of the layer's weight."""
+    return as_ids(f"{type(layer).__name__} ids", given, len(layer.weight))
+
+
+def rows_of_weight(layer: Any, x: Any, sizes: dict[str, int]) -> Any:
+    """(..., features), with a feature for each row of the layer's weight."""
+    if getattr(x, "shape", ())[-1:] != layer.weight.shape[:1]:
+        what = f"{type(layer).__name__} input"
+        if not hasattr(x, "shape"):
+            raise TypeError(f"{what} must be a Tensor, not {type(x).__name__}")
+        raise ShapeError(
+            f"{what} has shape {x.shape}, expected (..., features={len(layer.weight)})"
+        )
+    return x
+
+
+def spellings(layer: Any, given: Any, sizes: dict[str, int]) -> Array:
+    """Character ids, (..., characters)."""
+    num_chars = len(layer.embedding.weight) if hasattr(layer.embedding, "weight") else 2**31
+    found = as_ids("CharCNN ids", given, num_chars)
+    if not found.shape or found.shape[-1] == 0:
+        raise ShapeError(f"CharCNN ids have shape {found.shape}, expected (..., characters)")
+    return found
+
+
+def within_table(layer: Any, x: Any, sizes: dict[str, int]) -> Any:
+    """(batch, length, features), and no longer than the layer's table of positions."""
+    most, dim = layer.table.weight.shape
+    check_shape("LearnedPositions input", x, ("batch", None), ("length", None), ("features", dim))
+    if x.shape[1] > most:
+        raise ShapeError(f"LearnedPositions input has length {x.shape[1]}, expected at most {most}")
+    return x
+
+
+# For functions
+
+
+def checked_by(check: Callable[..., dict[str, Any]]) -> Callable[[Function], Function]:
+    """Decorator: `check` sees the arguments first, and returns by name those that it replaces."""
+
+    def decorate(function: Function) -> Function:
+        names = list(inspect.signature(function).parameters)
+
+        @wraps(function)
+        def checked(*args: Any, **keywords: Any) -> Any:
+            given = dict(zip(names, args, strict=False), **keywords)
+            if len(given) < len(args) + len(keywords):
+                return function(*args, **keywords)  # Python says best what is wrong
+            return checked.__wrapped__(**given | check(**given))
+
+        return cast(Function, checked)
+
+    return decorate
+
+
+def attention(queries: Any, keys: Any, values: Any, mask: Any = None) -> dict[str, Any]:
+    if (
+        min(queries.ndim, keys.ndim, values.ndim) < 2
+        or queries.shape[-1] != keys.shape[-1]
+        or keys.shape[-2] != values.shape[-2]
+    ):
+        raise ShapeError(
+            f"attention got queries {queries.shape}, keys {keys.shape} and values {values.shape}, "
+            "expected (..., queries, features), (..., keys, features) and (..., keys, any)"
+        )
+    if mask is None:
+        return {}
+    mask = as_mask(mask, array_of(keys))
+    seen = mask.any(axis=-2) if mask.ndim > 1 else mask  # a key that no query sees is padding
+    return {
+        name: finite_padding(x, np.broadcast_to(seen, x.shape[:-1]))
+        for name, x in (("keys", keys), ("values", values))
+        if broadcasts_to(seen.shape, x.shape[:-1])
+    }
+
+
+def classification(logits: Any, targets: Any, **others: Any) -> dict[str, Any]:
+    targets = to_device(targets, "cpu")
+    if not logits.shape or targets.shape != logits.shape[:-1]:
+        raise ShapeError(
+            f"cross_entropy got logits {logits.shape} and targets {targets.shape}, "
+            "expected (..., classes) and (...)"
+        )
+    counted = targets[targets != others.get("ignore_index")]
+    as_ids("cross_entropy targets", counted, logits.shape[-1])
+    return {"targets": targets if counted.size else targets.astype(np.intp)}

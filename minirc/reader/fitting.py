@@ -1,0 +1,54 @@
+"""Trying a part on a tiny input: it tells how wide the part's output is, or what is wrong."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from minirc import nn
+from minirc.autograd import Tensor, no_grad, random
+from minirc.errors import InputError
+from minirc.nn.module import evaluating
+from minirc.nn.taps import unwatched
+from minirc.reader import parts
+
+B, N, M = 2, 7, 3
+ALONE = "x, mask"
+PAIR = "context, question, context_mask, question_mask"
+
+
+def fit(slot: str, config: Any, features: int, question_features: int = 0) -> tuple[Any, int]:
+    """A new part for this slot, and the number of features that it passes on."""
+    layer = parts.make(slot, config, features, question_features or features)
+    if layer is None and slot == "modeling":
+        return None, features
+    what = f"the {slot} part {getattr(config, slot)!r}"
+    if not (isinstance(layer, nn.Module) and hasattr(layer, "forward")):
+        raise InputError(f"{what} must be a subclass of nn.Module with a `forward`")
+
+    names = PAIR if slot in ("attention", "output") else ALONE
+    x, mask = _sequence(N, features)
+    question, question_mask = _sequence(M, question_features or features)
+    arguments = (x, question, mask, question_mask) if names == PAIR else (x, mask)
+    signature = inspect.signature(layer.forward)
+    try:
+        signature.bind(*arguments[: 1 if len(signature.parameters) == 1 else None])
+    except TypeError as error:
+        raise InputError(f"{what} needs `def forward(self, {names})`: {error}") from error
+    with no_grad(), unwatched(), evaluating(layer), random.preserved(), nn.record_attention(layer):
+        output = parts.run(layer, *arguments)
+
+    if not isinstance(output, Tensor):
+        raise InputError(f"{what} must return a Tensor, not {type(output).__name__}")
+    width = getattr(layer, "out_features", output.shape[-1] if output.ndim else 0)
+    expected = f"(batch={B}, length={N}, out_features={width})"
+    if slot == "output":
+        expected = f"start and end logits, (batch={B}, 2, length={N})"
+    if output.shape != ((B, 2, N) if slot == "output" else (B, N, width)):
+        raise InputError(f"on a trial input, {what} returned {output.shape}; expected {expected}")
+    return layer, width
+
+
+def _sequence(length: int, features: int) -> tuple[Tensor, np.ndarray]:
+    values = np.random.default_rng(0).standard_normal((B, length, features), np.float32)
+    return Tensor(values), np.arange(length) < np.array([[length], [length - 1]])

@@ -1,0 +1,68 @@
+"""The parts that come with minirc. B: questions, N: words, H: hidden size."""
+
+from minirc import nn
+from minirc.autograd import Mask, Tensor
+from minirc.reader.parts import part
+
+
+@part("encoding", "gru")
+def gru_encoder(features: int, hidden: int, encoding_layers: int, dropout: float) -> nn.Module:
+    return nn.GRU(features, hidden, encoding_layers, bidirectional=True, dropout=dropout)
+
+
+@part("encoding", "transformer")
+def transformer_encoder(
+    features: int, hidden: int, encoding_layers: int, heads: int, dropout: float
+) -> nn.Module:
+    return TransformerLayer(features, 2 * hidden, encoding_layers, heads, dropout)
+
+
+@part("attention", "bidaf")
+def bidaf(features: int) -> nn.Module:
+    return nn.BiDAF(features)
+
+
+@part("attention", "basic")
+def basic_attention(features: int) -> nn.Module:
+    return nn.BasicAttention(features)
+
+
+@part("modeling", "gru")
+def gru_modeling(features: int, hidden: int, modeling_layers: int, dropout: float) -> nn.Module:
+    return nn.ModelingLayer(features, hidden, modeling_layers, dropout=dropout)
+
+
+@part("modeling", "transformer")
+def transformer_modeling(
+    features: int, hidden: int, modeling_layers: int, heads: int, dropout: float
+) -> nn.Module:
+    return TransformerLayer(features, 2 * hidden, modeling_layers, heads, dropout)
+
+
+@part("modeling", "none")
+def no_modeling(features: int) -> None:
+    return None
+
+
+@part("output", "softmax")
+def softmax_output(features: int) -> nn.Module:
+    return nn.SoftmaxOutput(features)
+
+
+@part("output", "pointer")
+def pointer(features: int, hidden: int, question_features: int) -> nn.Module:
+    return nn.AnswerPointer(features, hidden, question_features)
+
+
+class TransformerLayer(nn.Module):
+    """Encoder blocks that fit where a biGRU would: (B, N, features) to (B, N, 2H)."""
+
+    def __init__(self, features: int, dim: int, depth: int, heads: int, dropout: float) -> None:
+        self.projection = nn.Linear(features, dim)
+        self.positions = nn.SinusoidalPositions(dim)
+        self.blocks = nn.TransformerEncoder(
+            dim, heads, depth, feed_forward=2 * dim, dropout=dropout, norm_first=True
+        )
+
+    def forward(self, x: Tensor, mask: Mask) -> Tensor:
+        return self.blocks(self.positions(self.projection(x)), mask)
