@@ -14,7 +14,7 @@ from minirc import nn
 from minirc.autograd.memory import reuse_freed_memory
 from minirc.nn.takes import stand_ins
 
-CASES = {
+CASES: dict[type[nn.Module], str] = {
     nn.GRU: "bidaf",
     nn.AdditiveScores: "self-attention",
     nn.CharCNN: "bidaf",
