@@ -11,7 +11,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from minirc import __version__
 from minirc.errors import InputError
@@ -47,8 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `minirc ... | head`; the flush at exit must not fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (InputError, OSError, MemoryError) as error:
-        print(f"minirc {args.command}: {str(error) or 'out of memory'}", file=sys.stderr)
+    except (InputError, OSError) as error:
+        print(f"minirc {args.command}: {error}", file=sys.stderr)
+        return 1
+    except MemoryError as error:
+        print(f"minirc {args.command}: out of memory. {error}".strip(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -67,10 +70,20 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+class _AboveTheBars(logging.Handler):
+    """Prints each notice on a line of its own, even while a progress bar is showing."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm  # slow to import, and many commands have nothing to report
+
+        with suppress(OSError):  # a log that cannot be written must not end the work
+            tqdm.write(self.format(record), sys.stderr)
+
+
 @contextmanager
 def _notices_on_stderr() -> Iterator[None]:
     """The library reports through the `minirc` logger; a command shows its notices too."""
-    logger, handler = logging.getLogger("minirc"), logging.StreamHandler(sys.stderr)
+    logger, handler = logging.getLogger("minirc"), _AboveTheBars()
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

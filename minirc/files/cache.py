@@ -2,11 +2,12 @@
 
 import logging
 import os
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from minirc.errors import InputError
+from minirc.files.writing import locked, move_into_place
 
 logger = logging.getLogger(__name__)
 
@@ -61,23 +62,22 @@ def _transfer(url: str, sha256: str, target: Path) -> None:
     # Compressed on the way, a file would be longer than the total that the bar was told.
     options = {"chunk_size": 1 << 16, "timeout": 60, "headers": {"Accept-Encoding": "identity"}}
     partial = target.with_name(f"{target.name}.partial")
+    busy = f"another command is downloading {target.name}; wait for it to finish"
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # pooch sets the real total, but takes a bar without one for no bar.
-        with tqdm(desc=target.name, total=1, unit="B", unit_scale=True, leave=False) as bar:
-            pooch.HTTPDownloader(progressbar=bar, **options)(url, str(partial), None)
-        if (found := pooch.file_hash(str(partial))) != sha256:
-            raise _AddressError(
-                f"wrong hash: the {partial.stat().st_size:,} bytes that came have SHA-256 "
-                f"{found}, not {sha256}; they may be an error page or a sign-in page"
-            )
-        partial.replace(target)
+        with locked(target.with_name(f"{target.name}.lock"), busy), ExitStack() as cleanup:
+            cleanup.callback(partial.unlink, missing_ok=True)
+            # pooch sets the real total, but takes a bar without one for no bar.
+            with tqdm(desc=target.name, total=1, unit="B", unit_scale=True, leave=False) as bar:
+                pooch.HTTPDownloader(progressbar=bar, **options)(url, str(partial), None)
+            if (found := pooch.file_hash(str(partial))) != sha256:
+                raise _AddressError(
+                    f"wrong hash: the {partial.stat().st_size:,} bytes that came have SHA-256 "
+                    f"{found}, not {sha256}; they may be an error page or a sign-in page"
+                )
+            move_into_place(partial, target)
     except OSError as error:
         if error.errno is None:  # the disk's errors carry a number, and those of HTTP do not
             raise _AddressError(f"the transfer failed ({error})") from error
         raise InputError(
             f"cannot write to {target.parent}: {error.strerror}; set MINIRC_CACHE to another folder"
         ) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()

@@ -1,14 +1,19 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Writing files so that a crash, a full disk or a second writer never leaves half of one."""
 
 import json
 import os
-import tempfile
-from collections.abc import Iterable
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from minirc.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+RETRY_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
@@ -18,37 +23,64 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
         raise InputError(f"cannot write {path}: it is a folder; name a file")
     if not target.exists():
         folder = next(parent for parent in target.absolute().parents if parent.exists())
+        probe = _partial(folder / "probe")
         try:
-            tempfile.TemporaryFile(dir=folder).close()
+            # Not with tempfile: refused by Windows, it tries two billion other names before 3.13.
+            probe.touch(exist_ok=False)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}: {folder}") from error
+        with suppress(OSError):
+            probe.unlink()
     elif any(other and os.path.exists(other) and target.samefile(other) for other in inputs):
         raise InputError(f"{path} is also an input, and would be lost; write to another file")
 
 
-def write_bytes(path: PathLike, content: bytes) -> None:
-    """Replace `path` in one step, creating its folder: it holds the old content or the new."""
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file to write, which then replaces `path` in one step. Creates the folder."""
     target = Path(path)
     try:
         if target.exists() and not target.is_file():  # /dev/stdout or a pipe cannot be replaced
-            target.write_bytes(content)
-        else:
-            _replace(target.resolve(), content)
+            with target.open("wb") as file:
+                yield file
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = _partial(target)
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            move_into_place(partial, target)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def _replace(target: Path, content: bytes) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(target.name + ".partial")
+def _partial(target: Path) -> Path:
+    """A name beside `target` that no other writer has."""
+    return target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.partial")
+
+
+def move_into_place(source: Path, target: Path) -> None:
+    """Windows refuses while a virus scanner or OneDrive has either file open, so be patient."""
+    for seconds in RETRY_SECONDS:
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(seconds)
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+        os.replace(source, target)
+    except PermissionError as error:
+        advice = "if another program has the file open, close it there"
+        raise PermissionError(error.errno, f"{error.strerror} ({advice})") from error
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -58,3 +90,23 @@ def write_text(path: PathLike, text: str) -> None:
 
 def write_json(path: PathLike, value: object) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+@contextmanager
+def locked(path: Path, refusal: str) -> Iterator[None]:
+    """Hold the lock file `path`, or raise `refusal` at once if someone else does.
+
+    The operating system holds the lock, and lets go when the process ends, however it ends.
+    """
+    import filelock  # slow to import, and most commands never need it
+
+    try:
+        held = filelock.FileLock(path).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(refusal) from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot delete it yet; there, filelock does
+                path.unlink()

@@ -3,9 +3,11 @@
 import hashlib
 import logging
 import time
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from minirc.autograd import random
 from minirc.autograd.device import to_device
@@ -17,9 +19,10 @@ from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, answered, read_questions, read_vectors
 from minirc.squad.downloads import cached
 from minirc.squad.examples import hold_out, training_examples
-from minirc.training.checkpoints import BEST, LATEST, Checkpoint, refusing_damage
+from minirc.training.checkpoints import LATEST, Checkpoint, refusing_damage
 from minirc.training.fields import flag
-from minirc.training.run import CONFIG, METRICS, Record, Run
+from minirc.training.folder import claimed, explaining_memory
+from minirc.training.run import Record, Run
 from minirc.training.settings import LENGTHS, TrainSettings
 
 logger = logging.getLogger(__name__)
@@ -47,22 +50,17 @@ def train(
     to_device(0, device)  # a missing GPU should not wait for the data to load
     given = {"train": train, "dev": dev, "glove": glove}
     files: Files = {name: str(Path(path).absolute()) for name, path in given.items() if path}
-    if resume:
-        run = _resumed(folder, preset, files, options, device)
-    else:
-        run = _new(folder, preset or "bidaf", files, options, device)
-    run.finish(started)
+    with claimed(folder, resume), explaining_memory(folder, "--batch-size or --hidden"):
+        if resume:
+            run = _resumed(folder, preset, files, options, device)
+        else:
+            run = _new(folder, preset or "bidaf", files, options, device)
+        run.finish(started)
     assert run.record.best is not None
     return {name: run.record.best[name] for name in ("step", "exact_match", "f1")}
 
 
 def _new(folder: Path, preset: str, files: Files, options: dict[str, Any], device: str) -> Run:
-    if folder.is_file():
-        raise InputError(f"{folder} is a file; --out takes a folder")
-    if any((folder / name).exists() for name in (LATEST, BEST, CONFIG, METRICS)):
-        raise InputError(
-            f"{folder} already holds a run; continue it with --resume, or choose another --out"
-        )
     for_settings = {field.name for field in fields(TrainSettings)}
     settings = TrainSettings(**{k: v for k, v in options.items() if k in for_settings})
     config = ReaderConfig.preset(
@@ -85,8 +83,6 @@ def _resumed(
     folder: Path, preset: str | None, files: Files, options: dict[str, Any], device: str
 ) -> Run:
     path = folder / LATEST
-    if not path.is_file():
-        raise InputError(f"{folder} has no {LATEST} to resume from; start without --resume")
     checkpoint = Checkpoint.load(path)
     with refusing_damage(path):
         reader, saved = WordReader.from_checkpoint(checkpoint), checkpoint.training
@@ -99,13 +95,10 @@ def _resumed(
                 f"the run in {folder} has {flag(name)} {own[name]}, not {value}; "
                 "leave the flag out to resume it, or choose another --out"
             )
-    if "glove" in files and not record.files["glove"]:
-        raise InputError(f"the run in {folder} learns its word vectors; leave out --glove")
-    if options.keys() & LENGTHS:
-        length: dict[str, Any] = {name: options.get(name) for name in LENGTHS}
-        settings = replace(settings, **length)
+    if glove := files.get("glove"):
+        _check_vectors(glove, reader, record, folder)
 
-    record.files |= {name: file for name, file in files.items() if name != "glove"}
+    record.files |= files
     questions, held_out, fingerprint = _read(record.files)
     if fingerprint != record.fingerprint:
         raise InputError(
@@ -119,9 +112,24 @@ def _resumed(
         trainer.optimizer.load_state_dict(checkpoint.optimizer)
         random.generator.bit_generator.state = saved["random"]
     run = Run(folder, trainer, record)
-    finished = "; it is finished unless you raise --epochs, --steps or --minutes"
-    logger.info("resuming after step %d%s", trainer.steps, finished if run.share_done >= 1 else "")
+    run.resume(options)
     return run
+
+
+def _check_vectors(glove: str, reader: WordReader, record: Record, folder: Path) -> None:
+    """A run keeps its vectors in its checkpoint, so --glove can only name the same ones again."""
+    if not record.files["glove"]:
+        raise InputError(f"the run in {folder} learns its word vectors; leave out --glove")
+    mend = "leave out --glove to resume with the run's own, or choose another --out"
+    try:
+        vectors = read_vectors(glove, reader.config.word_dim)
+    except InputError as error:
+        raise InputError(f"{error}; {mend}") from error
+    table = reader.model.words.weight.data[2:]  # after padding and unknown
+    if vectors.words != list(reader.batcher.words.items) or not np.array_equal(
+        vectors.matrix, table
+    ):
+        raise InputError(f"the run in {folder} began on other vectors than {glove} holds; {mend}")
 
 
 def _downloaded() -> Files:

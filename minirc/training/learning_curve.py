@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from minirc.files.pictures import literal, new_figure
+from minirc.files.pictures import literal, new_figure, save_figure
+from minirc.files.writing import PathLike
 
 
 def learning_curve(history: Sequence[Mapping[str, float]], title: str = "") -> Figure:
@@ -26,3 +27,7 @@ def learning_curve(history: Sequence[Mapping[str, float]], title: str = "") -> F
         axes.grid(alpha=0.3)
     figure.suptitle(literal(title))
     return figure
+
+
+def save_curve(history: Sequence[Mapping[str, float]], title: str, path: PathLike) -> None:
+    save_figure(learning_curve(history, title), path)

@@ -1,5 +1,6 @@
 """The terminal's side of a long run: a progress bar, and Ctrl-C."""
 
+import io
 import signal
 import sys
 import threading
@@ -7,6 +8,8 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+
+LINE_SECONDS = 20
 
 
 class Interrupted(KeyboardInterrupt):
@@ -38,16 +41,21 @@ def deferred_signals() -> Iterator[list[int]]:
 
 
 class ProgressBar(AbstractContextManager["ProgressBar"]):
-    """The share done and the time left, with the loss and the speed of the last 50 steps."""
+    """The share done and the time left, with the loss and the speed of the last 50 steps.
+
+    A terminal gets a bar that redraws itself. A log file gets a whole line now and then.
+    """
 
     def __init__(self, share_done: float) -> None:
         from tqdm import tqdm  # slow to import, and answering has no need of it
 
+        self._terminal = sys.stderr.isatty()
         self._bar = tqdm(
             total=1.0,
             initial=min(share_done, 1.0),
             bar_format="{percentage:3.0f}% |{bar}| {remaining} left{postfix}",
-            mininterval=0.2 if sys.stderr.isatty() else 20,  # a log file keeps every line
+            file=sys.stderr if self._terminal else io.StringIO(),
+            mininterval=0.2 if self._terminal else LINE_SECONDS,
             maxinterval=60,
             miniters=0,
             smoothing=0,
@@ -61,7 +69,9 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
         losses, count, seconds = map(sum, zip(*self._recent, strict=True))
         figures = f"loss {losses / len(self._recent):.3f}, {count / seconds:.0f} questions/s"
         self._bar.set_postfix_str(figures, refresh=False)
-        self._bar.update(min(share_done, 1.0) - self._bar.n)
+        drawn = self._bar.update(min(share_done, 1.0) - self._bar.n)
+        if not self._terminal and (drawn or share_done >= 1):
+            print(self._bar, file=sys.stderr)
 
     @contextmanager
     def lifted(self) -> Iterator[None]:

@@ -3,8 +3,9 @@
 import json
 import logging
 import time
-from collections.abc import Sized
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sized
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,12 +16,14 @@ from minirc.errors import InputError
 from minirc.files.writing import write_json, write_text
 from minirc.optim import Optimizer
 from minirc.training.checkpoints import BEST, FORMAT, LATEST, Checkpoint
+from minirc.training.folder import CONFIG, CURVE, METRICS
 from minirc.training.progress import Interrupted, ProgressBar, deferred_signals
-from minirc.training.settings import TrainSettings
+from minirc.training.settings import LENGTHS, TrainSettings
+
+__all__ = ["METRICS", "Learner", "Record", "Run"]
 
 logger = logging.getLogger(__name__)
 
-CONFIG, METRICS, CURVE = "config.json", "metrics.jsonl", "learning-curve.png"
 SAVE_SECONDS = 120
 LOG_STEPS = 50
 
@@ -35,11 +38,14 @@ class Record:
     seconds: float = 0.0
     losses: list[float] = field(default_factory=list)  # since the last row of the history
     history: list[dict[str, float]] = field(default_factory=list)
+    best_fingerprint: str | None = None  # of the weights in the best checkpoint
+    best_since: int = 0  # the scores before this step belong to a checkpoint that was deleted
 
     @property
     def best(self) -> dict[str, float] | None:
         """The row with the highest F1, and the latest of those."""
         scored = [row for row in reversed(self.history) if "f1" in row]
+        scored = [row for row in scored if row["step"] >= self.best_since]
         return max(scored, key=lambda row: row["f1"], default=None)
 
 
@@ -61,13 +67,57 @@ class Learner(Protocol):
 class Run:
     def __init__(self, folder: Path, trainer: Learner, record: Record) -> None:
         self.folder, self.trainer, self.record = folder, trainer, record
+        self._stop_here = False
 
     @property
     def share_done(self) -> float:
+        if self._stop_here:
+            return 1.0
         trainer = self.trainer
         return trainer.settings.share_done(
             trainer.steps, self.record.seconds, len(trainer.examples)
         )
+
+    def resume(self, options: Mapping[str, Any]) -> None:
+        """Check the folder of a run that was just loaded, and take any new length in `options`."""
+        trainer, saved = self.trainer, self.trainer.settings
+        self._check_best()
+        if options.keys() & LENGTHS:
+            length: dict[str, Any] = {name: options.get(name) for name in LENGTHS}
+            trainer.settings = replace(saved, **length)
+        if self.share_done < 1:
+            logger.info("resuming after step %d", trainer.steps)
+            return
+        # A length that is already past is not saved, in case it was meant as "so many more".
+        trainer.settings, self._stop_here = saved, True
+        logger.info(
+            "resuming after step %d; it is finished unless you raise --epochs, --steps or "
+            "--minutes, which count from the run's start",
+            trainer.steps,
+        )
+
+    def _check_best(self) -> None:
+        """The best checkpoint must be the model that the record has the best score for."""
+        path, record, best = self.folder / BEST, self.record, self.record.best
+        if best is None:
+            return
+        if best["step"] == self.trainer.steps:  # the same weights, so whatever befell it is undone
+            self.trainer.checkpoint().save(path)
+        elif not path.exists():
+            logger.warning("%s is gone, so the best model is chosen from this step on", path)
+            record.best_since = self.trainer.steps
+            if record.best is not None:
+                checkpoint = self.trainer.checkpoint()
+                record.best_fingerprint = checkpoint.fingerprint()
+                checkpoint.save(path)
+        else:
+            with suppress(InputError):
+                if record.best_fingerprint in (Checkpoint.load(path).fingerprint(), None):
+                    return
+            raise InputError(
+                f"{path} is damaged, or is not this run's model of step {best['step']}; copy it "
+                "again, or move it away to have the best model chosen from this step on"
+            )
 
     def finish(self, started: float) -> None:
         """Train to the end. `started` is the `time.monotonic()` from which this sitting counts."""
@@ -84,14 +134,16 @@ class Run:
                 record.losses.append(loss)
                 bar.advance(self.share_done, loss, questions)
 
-                scoring = trainer.steps % trainer.settings.eval_every == 0 or self.share_done >= 1
-                if scoring or trainer.steps % LOG_STEPS == 0:
+                if trainer.steps % LOG_STEPS == 0:
                     self.log()
-                if scoring:
+                if trainer.steps % trainer.settings.eval_every == 0:
                     with bar.lifted():
-                        self.score()
-                if scoring or time.monotonic() - saved > SAVE_SECONDS:
+                        saved = self.score()
+                elif time.monotonic() - saved > SAVE_SECONDS:
                     saved = self.save()
+            if record.losses or "f1" not in record.history[-1]:  # the last step is always scored
+                with bar.lifted():
+                    self.score()
 
     def log(self) -> None:
         """Add a row to the history, with the mean loss since the last one."""
@@ -101,8 +153,10 @@ class Run:
         record.history.append(row | {"lr": self.trainer.optimizer.lr})
         record.losses.clear()
 
-    def score(self) -> None:
-        """Add the held-out scores to the last row, and keep the model if it is the best yet."""
+    def score(self) -> float:
+        """Add this step's held-out scores to the history, and save. Returns the time."""
+        if self.record.losses:
+            self.log()
         row = self.record.history[-1]
         self._check_finite()
         row |= self.trainer.score()
@@ -110,32 +164,41 @@ class Run:
             "step %(step)d: loss %(loss).3f, held-out F1 %(f1).1f, exact match %(exact_match).1f",
             row,
         )
-        if row is self.record.best:
-            self.trainer.checkpoint().save(self.folder / BEST)
+        return self.save(is_best=row is self.record.best)
 
-    def save(self) -> float:
-        """Write the latest checkpoint, then the files that follow from it. Returns the time."""
-        from minirc.files.pictures import save_figure  # matplotlib loads only if something trains
-        from minirc.training.learning_curve import learning_curve
+    def save(self, is_best: bool = False) -> float:
+        """Write the latest checkpoint, then the files that follow from it. Returns the time.
 
+        In this order, a resume can make up for whatever a kill prevented.
+        """
         trainer, record = self.trainer, self.record
         self._check_finite()
-        training: dict[str, Any] = {
+        model = trainer.checkpoint()
+        if is_best:
+            record.best_fingerprint = model.fingerprint()
+        training = {
             "record": asdict(record),
             "settings": asdict(trainer.settings),
             "steps": trainer.steps,
             "random": random.generator.bit_generator.state,
         }
-        checkpoint = trainer.checkpoint()
-        checkpoint.training, checkpoint.optimizer = training, trainer.optimizer.state_dict()
-        checkpoint.save(self.folder / LATEST)
+        latest = replace(model, training=training, optimizer=trainer.optimizer.state_dict())
+        latest.save(self.folder / LATEST)
+        if is_best:
+            model.save(self.folder / BEST)
 
         config = {"format": FORMAT, "preset": record.preset, "files": record.files}
-        config |= {"model": checkpoint.description["config"], "training": training["settings"]}
-        write_json(self.folder / CONFIG, config)
-        write_text(self.folder / METRICS, "".join(json.dumps(row) + "\n" for row in record.history))
+        config |= {"model": model.description["config"], "training": training["settings"]}
+        rows = "".join(json.dumps(row) + "\n" for row in record.history)
+        with _only_warning():
+            write_json(self.folder / CONFIG, config)
+        with _only_warning():
+            write_text(self.folder / METRICS, rows)
         if record.history:
-            save_figure(learning_curve(record.history, record.preset), self.folder / CURVE)
+            with _only_warning():
+                from minirc.training.learning_curve import save_curve  # matplotlib is slow to load
+
+                save_curve(record.history, record.preset, self.folder / CURVE)
         return time.monotonic()
 
     def _check_finite(self) -> None:
@@ -144,3 +207,12 @@ class Run:
                 f"training stopped at step {self.trainer.steps}: a weight is no longer finite. "
                 "Earlier checkpoints are kept; try a lower --lr"
             )
+
+
+@contextmanager
+def _only_warning() -> Iterator[None]:
+    """For a file that the next save writes anew: a viewer that holds it must not end the run."""
+    try:
+        yield
+    except (InputError, ImportError) as error:
+        logger.warning("%s; the checkpoints are saved, and the run goes on", error)

@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 
 from minirc import InputError, Reader
+from minirc.cli import main
+from minirc.files import writing
 from minirc.reader import launch, train
 from minirc.reader.trainer import Trainer
-from minirc.training import run
+from minirc.training import progress, run
 from minirc.training.checkpoints import Checkpoint
 from tests.support.readers import TINY, write_toy_file
 
@@ -140,6 +142,130 @@ def test_without_a_file_the_downloads_are_used_or_asked_for(tmp_path, options, m
     cache["glove"].write_text("fox 1 2 3 4 5\n", encoding="utf-8")
     train(tmp_path / "run", **options)
     assert Reader.load(tmp_path / "run").model.words.weight.data[2].tolist() == [1, 2, 3, 4, 5]
+
+
+def test_a_second_run_in_the_folder_is_refused_before_it_reads_or_writes(
+    tmp_path, options, monkeypatch
+):
+    def intrude(_):
+        for resume in (False, True):
+            with pytest.raises(InputError, match="another run is training in"):
+                train(tmp_path / "run", resume=resume, train="never opened")
+
+    before_step(monkeypatch, 1, intrude)
+    assert train(tmp_path / "run", **options | {"steps": 1})["step"] == 1
+
+
+def test_a_run_that_cannot_start_leaves_no_folder(tmp_path):
+    with pytest.raises(InputError, match="typo"):
+        train(tmp_path / "runs" / "new", train=tmp_path / "typo.json")
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("length", [{"steps": 2}, {"epochs": 1}, {"minutes": 1e-9}])
+def test_a_length_already_past_scores_the_run_and_is_not_saved(
+    tmp_path, options, monkeypatch, length
+):
+    monkeypatch.setattr(run, "LOG_STEPS", 4 if "epochs" in length else 50)
+    before_step(monkeypatch, 4, lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(out := tmp_path / "run", **options | {"steps": 5})
+    assert train(out, resume=True, **length)["step"] == 4
+    train(out, resume=True)
+    assert [(row["step"], "f1" in row) for row in outcome(out)[2]] == [(4, True), (5, True)]
+
+
+def test_a_resume_takes_the_same_vectors_anywhere_and_no_others(tmp_path, options):
+    (glove := tmp_path / "vectors.txt").write_text("fox 1 2 3 4 5\n", encoding="utf-8")
+    train(out := tmp_path / "run", glove=glove, **options | {"steps": 1})
+    moved = glove.rename(tmp_path / "moved.txt")
+    for text in ("fox 1 2 3 4 6\n", "owl 1 2 3 4 5\n", "fox 1 2\n"):
+        glove.write_text(text, encoding="utf-8")
+        with pytest.raises(InputError, match="leave out --glove"):
+            train(out, resume=True, glove=glove, steps=2)
+    assert train(out, resume=True, glove=moved)["step"] == 1
+
+
+def test_a_resume_notices_a_best_checkpoint_that_is_not_the_runs_own(
+    tmp_path, options, monkeypatch, caplog
+):
+    monkeypatch.setattr(Trainer, "score", lambda t: {"f1": 50 - t.steps, "exact_match": 0.0})
+    train(out := tmp_path / "run", **options | {"steps": 2, "eval_every": 1})
+    best, latest = out / "best.safetensors", out / "latest.safetensors"
+    good = best.read_bytes()
+    for damaged in (good[:-1], good[:-1] + bytes([good[-1] ^ 1]), latest.read_bytes()):
+        best.write_bytes(damaged)
+        with pytest.raises(InputError, match="not this run's model of step 1"):
+            train(out, resume=True, steps=3)
+    best.unlink()
+    assert train(out, resume=True, steps=3)["step"] == 2
+    assert "is gone" in caplog.text
+    assert train(out, resume=True)["step"] == 2
+
+
+def test_a_best_checkpoint_of_the_latest_step_is_written_again(tmp_path, options):
+    train(out := tmp_path / "run", **options | {"steps": 1})
+    good = (best := out / "best.safetensors").read_bytes()
+    best.write_bytes(good[:100])
+    (partial := out / "best.safetensors.0123abcd.partial").touch()
+    train(out, resume=True)
+    assert best.read_bytes() == good
+    assert not partial.exists()
+
+
+def test_running_out_of_memory_names_the_mend_that_works(tmp_path, options, monkeypatch, capsys):
+    def exhaust(_):
+        np.empty(2**60, np.uint8)
+
+    command = ["train", f"--train={options['train']}", f"--out={tmp_path / 'run'}", "--steps=3"]
+    before_step(monkeypatch, 2, exhaust)
+    assert main([*command, "--hidden=8"]) == 1
+    message = capsys.readouterr().err.splitlines()[-1]
+    assert "out of memory" in message
+    assert "Try again with a smaller --batch-size or --hidden" in message
+
+    before_step(monkeypatch, 3, exhaust)
+    assert main([*command, "--hidden=4", "--eval-every=2"]) == 1
+    assert "free some memory and use --resume" in capsys.readouterr().err
+    assert main([*command, "--resume"]) == 0
+
+
+def test_a_log_file_gets_whole_lines(tmp_path, options, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "LINE_SECONDS", 0)
+    main(["train", f"--train={options['train']}", f"--out={tmp_path / 'run'}", "--steps=2"])
+    log = capsys.readouterr().err
+    assert "\r" not in log
+    assert [line.split()[0] for line in log.splitlines()] == [
+        "word",
+        "training",
+        "50%",
+        "100%",
+        "step",
+    ]
+
+
+def test_files_that_a_viewer_holds_do_not_end_the_run(tmp_path, options, monkeypatch, caplog):
+    def held(source, target, replace=os.replace):
+        if target.suffix != ".safetensors":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(writing, "RETRY_SECONDS", [0])
+    monkeypatch.setattr(os, "replace", held)
+    assert train(out := tmp_path / "run", **options | {"steps": 1})["step"] == 1
+    assert sorted(os.listdir(out)) == ["best.safetensors", "latest.safetensors"]
+    assert "learning-curve.png: Access is denied" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on memory")
+def test_a_model_too_large_for_the_memory_gets_a_message(tmp_path, options):
+    command = f"'{sys.executable}' -m minirc train --train toy.json --out run --steps 1 --hidden"
+    limited = f"ulimit -v 2000000; OPENBLAS_NUM_THREADS=1 {command} 2048"
+    done = subprocess.run(limited, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("minirc train: out of memory.")
+    assert subprocess.run(f"{command} 4", shell=True, cwd=tmp_path).returncode == 0
 
 
 @pytest.mark.slow
