@@ -42,15 +42,25 @@ def beside(array: Any, other: Array) -> Array:
 
 @cache
 def _cupy() -> Any:
-    advice = (
+    """CuPy, once it has shown that it can compute here."""
+    mend = (
         "It takes an NVIDIA GPU, its driver, and CuPy: in the minirc checkout, run "
-        '`pip install ".[cuda12]"` or `pip install ".[cuda13]"`, for the CUDA version '
-        "that `nvidia-smi` shows. Or use device 'cpu'."
+        '`pip install ".[cuda12]"`, or see docs/gpu.md'
     )
     try:
         cupy = importlib.import_module("cupy")
+        mend = "CuPy is installed, so check that `nvidia-smi` lists a GPU"
         if cupy.cuda.runtime.getDeviceCount() == 0:
             raise RuntimeError("CuPy finds no device")
-    except (ImportError, RuntimeError) as error:
-        raise InputError(f"device 'cuda' is not available ({error}). {advice}") from error
+        mend = (
+            "CuPy sees the GPU but cannot compute on it. If CUDA's libraries are missing, add them "
+            'with `pip install ".[cuda12]"` if `pip list` shows cupy-cuda12x, or ".[cuda13]" for '
+            "cupy-cuda13x. Never install both"
+        )
+        x = cupy.asarray(np.ones((2, 2), np.float32))
+        (cupy.exp(x) @ x).get()  # CuPy loads its compiler and cuBLAS only when they are first used
+    except Exception as error:  # its errors have no other base in common
+        raise InputError(
+            f"device 'cuda' is not available ({error}). {mend}. Or use device 'cpu'."
+        ) from error
     return cupy

@@ -8,15 +8,29 @@ from minirc import Tensor, nn
 from minirc.autograd import device as devices
 
 
-@pytest.mark.parametrize("cause", ["no CuPy", "no device"])
-def test_a_missing_gpu_says_what_to_install(cause, stand_in, monkeypatch):
-    if cause == "no CuPy":
-        monkeypatch.setitem(sys.modules, "cupy", None)
-    else:
-        monkeypatch.setattr(stand_in.cuda.runtime, "getDeviceCount", lambda: 0)
+def test_a_missing_cupy_says_what_to_install(stand_in, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
     for thing in (Tensor(1.0), nn.Linear(1, 1)):
         with pytest.raises(minirc.InputError, match=r'pip install "\.\[cuda12\]"'):
             thing.to("cuda")
+
+
+def test_a_missing_gpu_is_no_reason_to_install_a_second_cupy(stand_in, monkeypatch):
+    monkeypatch.setattr(stand_in.cuda.runtime, "getDeviceCount", lambda: 0)
+    with pytest.raises(minirc.InputError, match="lists a GPU") as error:
+        Tensor(1.0).to("cuda")
+    assert "pip install" not in str(error.value)
+
+
+@pytest.mark.parametrize("library", ["libnvrtc.so.12", "libcublas.so.12"])
+def test_a_driver_without_cudas_libraries_fails_the_check(stand_in, monkeypatch, library):
+    def missing(*_):
+        raise OSError(f"{library}: cannot open shared object file")
+
+    user = (stand_in, "exp") if "nvrtc" in library else (stand_in.ndarray, "__matmul__")
+    monkeypatch.setattr(*user, missing)
+    with pytest.raises(minirc.InputError, match=f"{library}.*Never install both"):
+        Tensor(1.0).to("cuda")
 
 
 def test_an_unknown_device_is_named():
