@@ -1,5 +1,6 @@
 """What the lessons in tutorials/ share: showing pictures, a quick training, and optional data."""
 
+import base64
 import io
 import sys
 import warnings
@@ -37,11 +38,12 @@ def show(picture: Figure | Axes, name: str) -> None:
     """In a notebook, display the picture. In a script, save it as runs/tutorials/NAME.png."""
     figure = picture.figure
     assert isinstance(figure, Figure)
-    if "ipykernel" in sys.modules:
+    if sys.modules.keys() & {"ipykernel", "pyodide_kernel"}:  # Jupyter, or JupyterLite
         small = io.BytesIO()  # a palette makes the notebook about a third as large
         image = Image.open(io.BytesIO(render(figure))).convert("RGB")
         image.quantize(256, Image.Quantize.MAXCOVERAGE).save(small, "png", optimize=True)
-        sys.modules["IPython.display"].display_png(small.getvalue(), raw=True)
+        text = base64.b64encode(small.getvalue()).decode()  # JupyterLite would not encode bytes
+        sys.modules["IPython.display"].display_png(text, raw=True)
     else:
         path = Path("runs", "tutorials", f"{name}.png")
         save_figure(figure, path)

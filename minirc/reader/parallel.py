@@ -1,6 +1,9 @@
 """Prediction on all cores. BLAS shares out only the matrix products, and the rest runs on one."""
 
 import contextvars
+import os
+import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -9,6 +12,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 8  # they take turns in the interpreter, and each holds a batch in memory
+NO_THREADS = sys.platform == "emscripten"  # Python in a browser
+
+if NO_THREADS:
+    warnings.filterwarnings("ignore", "tqdm:disabling monitor")  # its bars work without one
 
 
 def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -16,13 +23,20 @@ def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
 
     BLAS is held to one thread until the last result has been taken.
     """
-    if len(items) < 2:
+    if len(items) < 2 or NO_THREADS:
         yield from map(work, items)
         return
     from threadpoolctl import ThreadpoolController  # a single question has no need of it
 
     blas = ThreadpoolController().select(user_api="blas")
-    threads = min(MAX_THREADS, *[library["num_threads"] for library in blas.info()] or [1])
+    counts = [library["num_threads"] for library in blas.info()] or [_accelerate_threads()]
+    threads = min(MAX_THREADS, *counts)
     caller = contextvars.copy_context()  # a new thread would not know of no_grad() and plain()
     with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
         yield from pool.map(lambda item: caller.copy().run(work, item), items)
+
+
+def _accelerate_threads() -> int:
+    """threadpoolctl cannot see the BLAS of macOS, which uses all cores unless this is set."""
+    limit = os.environ.get("VECLIB_MAXIMUM_THREADS", "")
+    return (int(limit) if limit.isdecimal() else os.cpu_count()) or 1

@@ -2,14 +2,17 @@
 
 import importlib
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from minirc import Tensor, nn
+from minirc.autograd import random
 from minirc.cli import main
 from minirc.course import exercises
+from minirc.course.exercises import folder as grader
 from minirc.course.exercises.catalogue import EXERCISES, LONG_MASK, MASK
 from minirc.course.exercises.worker import mark
 from minirc.nn.multi_head import split_heads
@@ -183,6 +186,27 @@ def test_a_file_that_hangs_is_stopped(tmp_path, capsys):
     assert main(["exercises", "check", str(tmp_path), "--timeout", "1", "--json"]) == 1
     statuses = [e["status"] for e in json.loads(capsys.readouterr().out)["exercises"]]
     assert statuses[:3] == ["missing", "timeout", "missing"]
+
+
+def test_without_processes_the_grader_leaves_its_own_as_it_was(tmp_path, monkeypatch):
+    def status(helper, seconds=60):
+        write(tmp_path, "helper", helper)
+        [grade] = grader.grade(tmp_path, ["derive_sigmoid"], seconds)
+        return grade.status
+
+    def state():
+        return [*sys.path], sys.stdin, sys.gettrace(), random.generator.bit_generator.state
+
+    monkeypatch.setattr(grader, "NO_PROCESSES", True)
+    monkeypatch.setattr(grader, "ThreadPoolExecutor", None)
+    random.seed(1)
+    before = state()
+    write(tmp_path, "derive_sigmoid", "from helper import *")
+    assert status("while True:\n try: 1 / 0\n except Exception: pass", seconds=0.05) == "timeout"
+    assert status("input()") == "error"
+    assert status("sigmoid = None") == "wrong"
+    assert status(solution("derive_sigmoid")) == "passed"
+    assert state() == before
 
 
 @pytest.mark.parametrize(

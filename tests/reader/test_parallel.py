@@ -1,8 +1,9 @@
+import os
 import threading
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import minirc
 from minirc import fused
@@ -17,7 +18,7 @@ def blas_threads():
     }
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def two_threads():
     with threadpool_limits(2, "blas"):
         if blas_threads() != {2}:
@@ -26,7 +27,7 @@ def two_threads():
         assert blas_threads() == {2}
 
 
-def test_two_items_run_at_once_in_the_callers_modes_and_come_back_in_order():
+def test_two_items_run_at_once_in_the_callers_modes_and_come_back_in_order(two_threads):
     both = threading.Barrier(2, timeout=30)
 
     def work(item):
@@ -37,12 +38,26 @@ def test_two_items_run_at_once_in_the_callers_modes_and_come_back_in_order():
         assert list(map_on_cores(work, range(4))) == [(item, False, {1}) for item in range(4)]
 
 
-def test_an_error_reaches_the_caller():
+@pytest.mark.parametrize(("limit", "threads"), [("", 3), ("2", 2)])
+def test_a_blas_that_cannot_be_seen_still_leaves_all_cores_to_work(monkeypatch, limit, threads):
+    monkeypatch.setattr(ThreadpoolController, "info", lambda _: [])
+    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", limit)
+    together = threading.Barrier(threads, timeout=30)
+
+    def work(_):
+        together.wait()
+        return threading.get_ident()
+
+    assert len(set(map_on_cores(work, range(6)))) == threads
+
+
+def test_an_error_reaches_the_caller(two_threads):
     with pytest.raises(ZeroDivisionError):
         list(map_on_cores(lambda x: 1 / x, [1, 0, 2]))
 
 
-def test_many_small_batches_give_the_logits_of_one(monkeypatch):
+def test_many_small_batches_give_the_logits_of_one(monkeypatch, two_threads):
     reader, pairs = tiny_reader(), [(q.context, q.question) for q in QUESTIONS] * 5
     whole = dict(reader.read(pairs))
     monkeypatch.setattr(word_reader, "BATCH_TOKENS", 1)

@@ -14,10 +14,12 @@ from pathlib import Path
 
 import minirc
 from minirc.course.exercises.catalogue import EXERCISES, Exercise
+from minirc.course.exercises.worker import OutOfTime, mark_here
 from minirc.errors import InputError
 from minirc.files.writing import write_text
 
 TIME_LIMIT = 15  # seconds for one exercise
+NO_PROCESSES = sys.platform == "emscripten"  # Python in a browser, which has no threads either
 
 README = """\
 # Exercises
@@ -69,10 +71,19 @@ def grade(folder: Path, names: Sequence[str] = (), seconds: float = TIME_LIMIT) 
             return Grade(exercise.name, "missing", hint)
         if exercise in untouched and not names:
             return Grade(exercise.name, "not started")
-        status, hint = _run(exercise, paths[exercise], seconds)
+        try:
+            status, hint = (mark_here if NO_PROCESSES else _run)(
+                exercise.name, paths[exercise], seconds
+            )
+        except (subprocess.TimeoutExpired, OutOfTime):
+            hint = f"Stopped after {seconds:g} s. Is there a loop that never ends?"
+            return Grade(exercise.name, "timeout", hint)
         fresh = exercise in untouched and status == "wrong"
         return Grade(exercise.name, "not started" if fresh else status, hint)
 
+    if NO_PROCESSES:
+        yield from map(one, chosen)
+        return
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         yield from pool.map(one, chosen)
 
@@ -86,24 +97,21 @@ def _untouched(exercise: Exercise, path: Path) -> bool:
         return False
 
 
-def _run(exercise: Exercise, path: Path, seconds: float) -> tuple[str, str]:
+def _run(name: str, path: Path, seconds: float) -> tuple[str, str]:
     # The worker imports this very minirc, and (-P) no module from the folder in place of Python's.
     places = [str(Path(minirc.__file__).parents[1]), os.environ.get("PYTHONPATH")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, places))}
     command = [sys.executable, "-P", "-B", "-m", "minirc.course.exercises.worker"]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         result = Path(scratch) / "result.json"  # not a pipe, which the file could print into
-        try:
-            process = subprocess.run(
-                [*command, exercise.name, path, result],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env=environment,
-                timeout=seconds,
-            )
-        except subprocess.TimeoutExpired:
-            return "timeout", f"Stopped after {seconds:g} s. Is there a loop that never ends?"
+        process = subprocess.run(
+            [*command, name, path, result],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=environment,
+            timeout=seconds,
+        )
         if not result.exists():
             return "error", f"Python stopped, with status {process.returncode}, before the end."
         status, hint = json.loads(result.read_bytes())

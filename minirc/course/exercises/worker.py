@@ -1,16 +1,23 @@
-"""Marks one file. The grader runs this in a process of its own, as the file may do anything."""
+"""Marks one file. The grader runs this in a process of its own, as the file may do anything.
+
+A browser has no processes, and gets `mark_here`.
+"""
 
 import importlib
 import io
+import os
 import sys
+import time
 import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
+from typing import Any
 
 import numpy as np
 
 import minirc
+from minirc.autograd import random
 from minirc.course.exercises.catalogue import EXERCISES
 from minirc.course.exercises.marking import Marker
 from minirc.files.writing import write_json
@@ -48,6 +55,40 @@ def mark(name: str, path: Path) -> tuple[str, str]:
     if printed.getvalue():
         hint += f"\nIt printed:\n{printed.getvalue().rstrip()}"
     return status, hint
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, so that neither `mark` nor a student's `except Exception` catches it."""
+
+
+def mark_here(name: str, path: Path, seconds: float) -> tuple[str, str]:
+    """`mark` in this process. The clock is read before each line in the student's folder."""
+    folder, deadline = str(path.parent), time.monotonic() + seconds
+
+    def is_theirs(file: object) -> bool:
+        return isinstance(file, str) and os.path.dirname(file) == folder
+
+    def on_line(*_: object) -> Any:
+        if time.monotonic() > deadline:
+            raise OutOfTime
+        return on_line
+
+    def on_call(frame: FrameType, *_: object) -> Any:
+        return on_line if is_theirs(frame.f_code.co_filename) else None
+
+    loaded, state = set(sys.modules), random.generator.bit_generator.state
+    places, stdin, tracer = sys.path, sys.stdin, sys.gettrace()
+    sys.path, sys.stdin = [*places, folder], io.StringIO()
+    importlib.invalidate_caches()
+    sys.settrace(on_call)
+    try:
+        return mark(name, path)
+    finally:
+        sys.settrace(tracer)
+        sys.path, sys.stdin, random.generator.bit_generator.state = places, stdin, state
+        for module in sys.modules.keys() - loaded:  # a helper may be edited before the next check
+            if is_theirs(getattr(sys.modules[module], "__file__", None)):
+                del sys.modules[module]
 
 
 def _explained(error: BaseException, path: Path) -> str:
