@@ -49,7 +49,7 @@ def _cupy() -> Any:
     )
     try:
         cupy = importlib.import_module("cupy")
-        mend = "CuPy is installed, so check that `nvidia-smi` lists a GPU"
+        mend = "CuPy is installed, so check that `nvidia-smi` lists a GPU, with a recent driver"
         if cupy.cuda.runtime.getDeviceCount() == 0:
             raise RuntimeError("CuPy finds no device")
         mend = (

@@ -223,11 +223,23 @@ def test_running_out_of_memory_names_the_mend_that_works(tmp_path, options, monk
     message = capsys.readouterr().err.splitlines()[-1]
     assert "out of memory" in message
     assert "Try again with a smaller --batch-size or --hidden" in message
+    assert not (tmp_path / "run").exists()
 
     before_step(monkeypatch, 3, exhaust)
     assert main([*command, "--hidden=4", "--eval-every=2"]) == 1
     assert "free some memory and use --resume" in capsys.readouterr().err
     assert main([*command, "--resume"]) == 0
+
+
+def test_a_run_that_died_before_it_saved_a_step_does_not_block_its_folder(
+    tmp_path, options, monkeypatch
+):
+    before_step(monkeypatch, 2, lambda _: sys.exit())
+    with pytest.raises(SystemExit):
+        train(out := tmp_path / "run", **options)
+    assert (out / "latest.safetensors").exists()
+    train(out, **options | {"steps": 1, "hidden": 2})
+    assert Reader.load(out).config.hidden == 2
 
 
 def test_a_log_file_gets_whole_lines(tmp_path, options, monkeypatch, capsys):
