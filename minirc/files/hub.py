@@ -1,11 +1,16 @@
 """The files of a published model, from a local folder or from the Hugging Face hub."""
 
 import importlib
+import json
 import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from minirc.errors import InputError
+from minirc.files.reading import read_text
 from minirc.files.writing import PathLike
 
 
@@ -19,7 +24,8 @@ def find(source: PathLike, name: str, example: str) -> Path:
     """The file in a local folder, or else in the hub's cache, fetched if it is not there yet."""
     lacking = InputError(
         f"the model {source} has no {name}; minirc needs config.json, tokenizer.json and "
-        "model.safetensors, as `save_pretrained` of the model and of its tokeniser write them"
+        "model.safetensors or all its shards, as `save_pretrained` of the model and of its "
+        "tokeniser write them"
     )
     if Path(source).is_dir():
         if not Path(source, name).is_file():
@@ -43,6 +49,42 @@ def find(source: PathLike, name: str, example: str) -> Path:
             f"cannot fetch {name} of {source} from the Hugging Face hub ({cause}); check the name, "
             "the network and HF_HUB_OFFLINE, or give a local folder that holds the model"
         ) from error
+
+
+def published_arrays(source: PathLike, example: str) -> dict[str, NDArray[np.float32]]:
+    """A model's weights in float32, by their published names."""
+    from safetensors import SafetensorError, safe_open
+
+    arrays = {}
+    for path in _weight_files(source, example):
+        try:
+            with safe_open(path, "numpy") as file:
+                for name in file.keys():  # noqa: SIM118 (it is not a dict)
+                    if file.get_slice(name).get_dtype() == "BF16":
+                        from_extra("ml_dtypes")  # importing it teaches NumPy bfloat16
+                    arrays[name] = file.get_tensor(name).astype(np.float32, copy=False)
+        except (SafetensorError, TypeError, AttributeError) as error:  # as for 8-bit floats
+            raise InputError(
+                f"cannot read {path} ({error}); fetch it again, or save it in float32, float16 "
+                "or bfloat16"
+            ) from error
+    return arrays
+
+
+def _weight_files(source: PathLike, example: str) -> list[Path]:
+    """One file, or else the shards that an index lists."""
+    try:
+        return [find(source, "model.safetensors", example)]
+    except InputError as lacking:
+        try:
+            index = find(source, "model.safetensors.index.json", example)
+        except InputError:
+            raise lacking from lacking.__cause__
+    try:
+        shards = {Path(name).name for name in json.loads(read_text(index))["weight_map"].values()}
+    except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{index} lists no shards; fetch or save it again") from error
+    return [find(source, name, example) for name in sorted(shards)]
 
 
 def from_extra(module: str) -> Any:

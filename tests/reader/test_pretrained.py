@@ -72,7 +72,13 @@ def random_weights():
     return {name: rng.normal(0, 0.6, shape).astype(np.float32) for name, shape in shapes.items()}
 
 
-def reference_logits(weights, ids):
+def tanh_erf(x):
+    """What the tanh approximation of GELU puts in place of erf(x)."""
+    x *= math.sqrt(2)
+    return math.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+
+
+def reference_logits(weights, ids, erf=math.erf):
     """DistilBERT for one sequence in bare NumPy, from the published names."""
 
     def linear(name, x):
@@ -91,7 +97,7 @@ def reference_logits(weights, ids):
         attended = np.hstack([e / e.sum(-1, keepdims=True) @ v for e, v in powers])
         x = norm(f"{layer}.sa_layer_norm", x + linear(f"{layer}.attention.out_lin", attended))
         hidden = linear(f"{layer}.ffn.lin1", x)
-        hidden *= (1 + np.vectorize(math.erf)(hidden / math.sqrt(2))) / 2
+        hidden *= (1 + np.vectorize(erf)(hidden / math.sqrt(2))) / 2
         x = norm(f"{layer}.output_layer_norm", x + linear(f"{layer}.ffn.lin2", hidden))
     return linear("qa_outputs", x).T
 
@@ -206,6 +212,62 @@ def test_half_precision_weights_run_in_float32(folder):
     weights = {name: array.astype(np.float16) for name, array in random_weights().items()}
     save_file(weights, folder / "model.safetensors")
     assert {p.dtype for p in Reader.load(folder).model.parameters()} == {np.dtype(np.float32)}
+
+
+def assert_computes(source, weights, erf=math.erf):
+    ids = [2, 6, 5, 3, 4, 5, 8, 3]
+    logits = Reader.load(source).model(np.array([ids])).numpy()[0]
+    np.testing.assert_allclose(logits, reference_logits(weights, ids, erf), atol=1e-5)
+
+
+def test_a_layer_norm_may_name_its_vectors_gamma_and_beta(folder):
+    older = {
+        name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): array
+        for name, array in random_weights().items()
+    }
+    save_file(older, folder / "model.safetensors")
+    assert_computes(folder, random_weights())
+
+
+@pytest.mark.parametrize("name", ["gelu_new", "gelu_pytorch_tanh"])
+def test_the_tanh_approximation_of_gelu_is_run_as_such(folder, name):
+    (folder / "config.json").write_bytes(json.dumps(CONFIG | {"activation": name}).encode())
+    assert_computes(folder, random_weights(), tanh_erf)
+
+
+def test_bfloat16_weights_run_in_float32(folder, monkeypatch):
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+    weights = {name: array.astype(bfloat16) for name, array in random_weights().items()}
+    save_file(weights, folder / "model.safetensors")
+    assert_computes(folder, {name: array.astype(np.float32) for name, array in weights.items()})
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[hub\]"'):
+        Reader.load(folder)
+
+
+def test_weights_may_come_in_shards(folder, monkeypatch):
+    weights, index = random_weights(), folder / "model.safetensors.index.json"
+    shard_of = {name: f"model-{i % 2}.safetensors" for i, name in enumerate(weights)}
+    for shard in set(shard_of.values()):
+        save_file({n: a for n, a in weights.items() if shard_of[n] == shard}, folder / shard)
+    index.write_bytes(json.dumps({"weight_map": shard_of}).encode())
+    (folder / "model.safetensors").unlink()
+    assert_computes(folder, weights)
+
+    def from_the_cache(_, name):
+        if not (folder / name).exists():
+            raise hub.utils.LocalEntryNotFoundError("offline")
+        return str(folder / name)
+
+    monkeypatch.setattr(hub, "hf_hub_download", from_the_cache)
+    assert_computes("owner/name", weights)
+
+    (folder / "model-1.safetensors").unlink()
+    with pytest.raises(InputError, match=r"has no model-1\.safetensors"):
+        Reader.load(folder)
+    index.write_bytes(b"{}")
+    with pytest.raises(InputError, match=r"index\.json lists no shards"):
+        Reader.load(folder)
 
 
 def test_ask_and_predict_take_the_folder(folder, capsys):

@@ -4,11 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from minirc.autograd import Array
 from minirc.errors import InputError
-from minirc.files.hub import find, from_extra
+from minirc.files.hub import find, from_extra, published_arrays
 from minirc.files.reading import read_text
 from minirc.files.writing import PathLike
 
@@ -30,7 +28,10 @@ RENAMED = {
     "ffn.lin2": "feed_forward.contract",
     "output_layer_norm": "residuals.1.norm",
     "qa_outputs": "output",
+    ".gamma": ".weight",  # older files name a layer norm's two vectors as its equation does
+    ".beta": ".bias",
 }
+TANH_GELUS = ("gelu_new", "gelu_pytorch_tanh", "gelu_fast")  # three names for one approximation
 
 
 def read_config(source: PathLike) -> dict[str, Any]:
@@ -47,6 +48,8 @@ def read_config(source: PathLike) -> dict[str, Any]:
             f"the config.json of {source} names {kind}, and minirc runs only {ARCHITECTURE}; "
             f"try {EXAMPLE}"
         )
+    if config.get("activation") in TANH_GELUS:
+        config["activation"] = "gelu_tanh"
     return config
 
 
@@ -72,17 +75,8 @@ def read_tokenizer(source: PathLike) -> Any:
 
 
 def read_weights(source: PathLike) -> dict[str, Array]:
-    """model.safetensors in float32, under our names, with each Linear's matrix as (in, out)."""
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
-    path = _find(source, "model.safetensors")
-    try:
-        published = load_file(path)
-    except (SafetensorError, TypeError, AttributeError) as error:  # NumPy has no bfloat16
-        raise InputError(
-            f"cannot read {path} ({error}); fetch it again, or save it in float32 or float16"
-        ) from error
+    """The weights in float32, under our names, with each Linear's matrix as (in, out)."""
+    published = published_arrays(source, example=EXAMPLE)
     published.pop("distilbert.embeddings.position_ids", None)  # 0, 1, 2 ... in some files
     state = {}
     for name, array in published.items():
@@ -90,7 +84,7 @@ def read_weights(source: PathLike) -> dict[str, Array]:
             array = array.T
         for theirs, ours in RENAMED.items():
             name = name.replace(theirs, ours)
-        state[name] = array.astype(np.float32, copy=False)
+        state[name] = array
     return state
 
 
