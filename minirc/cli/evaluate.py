@@ -9,7 +9,11 @@ from minirc.squad.metrics import report_unmatched
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="questions with their gold answers")
-    parser.add_argument("predictions", metavar="PREDICTIONS", help='JSON: {"id": "answer", ...}')
+    parser.add_argument(
+        "predictions",
+        metavar="PREDICTIONS",
+        help='JSON, {"id": "answer", ...}, or a table of id and prediction',
+    )
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,16 +1,14 @@
 """From a user's file to its text or its JSON, however it was packed and encoded."""
 
-import codecs
 import gzip
 import io
 import json
 import logging
-import lzma
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import cast
 
 from minirc.errors import InputError
@@ -20,38 +18,98 @@ logger = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 500_000_000  # after unzipping; SQuAD's training set is 30 MB
 
-_DAMAGE = (EOFError, UnicodeError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's mark, with which it begins
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+ENCODINGS = (*UNICODE, "ascii", "cp1252")
+ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how such files begin
+
+_DAMAGE: list[type[Exception]] = [
+    EOFError,
+    UnicodeError,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    zlib.error,
+]
+with suppress(ImportError):  # Python can be built without it
+    import lzma
+
+    _DAMAGE.append(lzma.LZMAError)
+
+# Files that hold text but are not plain text, by how they begin.
+_DOCUMENTS = {
+    "an office document": ZIP + b"|" + OLD_OFFICE,
+    "a PDF file": rb"%PDF-",
+    "an RTF (rich text) file": rb"\{\\rtf",
+    "a web page (HTML)": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html[\s>])",
 }
 _SPACE = re.compile(r"\s*")
 
 
 def read_text(path: PathLike) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, zipped or not, with `\\n` line ends."""
-    content = bytearray()
+    return to_text(read_bytes(path), path)
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """What a file holds, unzipped."""
+    content = io.BytesIO()
     with open_unzipped(path) as file:
         while block := file.read(1 << 20):
-            content += block
-            if len(content) > MAX_FILE_BYTES:
+            content.write(block)
+            if content.tell() > MAX_FILE_BYTES:
                 raise too_large(path, MAX_FILE_BYTES)
-    text = _decode(content, path)
+    return content.getvalue()
+
+
+def to_text(content: bytes, path: PathLike, warn: Callable[[str], None] = logger.warning) -> str:
+    """Decode the content of the file at `path`. `warn` is told if the encoding is a guess."""
+    for kind, opening in _DOCUMENTS.items():
+        if re.match(opening, content):
+            raise InputError(f"{path} is {kind}, not plain text; save it as plain text or CSV")
+    encoding = detect_encoding(content, path)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        name = encoding.removesuffix("-sig").upper()
+        raise InputError(f"{path} is not valid {name}; save it again as UTF-8") from None
     if "\0" in text:
-        raise InputError(f"{path} is not a text file; save it as plain text, CSV or JSON")
+        raise _not_text(path)
+    if encoding == "cp1252" and (accent := re.search(r"[^\0-\x7f]", text)):
+        sample = text[max(0, accent.start() - 10) : accent.end() + 10]
+        warn(
+            f"{path} is not UTF-8, so it is read as Windows-1252; if {sample!r} looks wrong, "
+            "save it again as UTF-8"
+        )
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def detect_encoding(content: bytes, path: PathLike, among: Sequence[str] = ENCODINGS) -> str:
+    """Every byte is looked at, since a file's first é may come after megabytes of ASCII."""
+    import chardet
+
+    encoding = chardet.detect(
+        content,
+        max_bytes=len(content) + 1,
+        include_encodings=among,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )["encoding"]
+    if encoding is None:
+        raise _not_text(path)
+    return encoding
+
+
+def _not_text(path: PathLike) -> InputError:
+    return InputError(f"{path} is not a text file; save it as plain text, in UTF-8")
 
 
 def too_large(path: PathLike, limit: int) -> InputError:
     return InputError(f"{path} is over the limit of {limit / 1e6:,g} MB, unzipped; split it")
 
 
-def counted(names: Sequence[str], shown: int = 10) -> str:
+def counted(names: Sequence[str], shown: int = 3) -> str:
     """How many ids or lines a notice is about, and the first few."""
-    return f"{len(names):,} ({', '.join(names[:shown])}{', ...' if len(names) > shown else ''})"
+    distinct = list(dict.fromkeys(names))
+    return f"{len(names):,} ({', '.join(distinct[:shown])}{', ...' * (len(distinct) > shown)})"
 
 
 @contextmanager
@@ -60,19 +118,23 @@ def open_unzipped(
 ) -> Iterator[io.BufferedReader]:
     """Stream a plain, gzip or zip file, known by its first bytes and not by its name.
 
-    `choose` picks a name where a zip holds several files.
+    `choose` picks a name where a zip holds several files. An office document is a zip too, but
+    is left whole.
     """
     try:
         with ExitStack() as stack:
             file = stack.enter_context(open(path, "rb"))
             if file.peek(2).startswith(b"\x1f\x8b"):
                 file = cast(io.BufferedReader, stack.enter_context(gzip.open(file)))
-            elif file.peek(4).startswith(b"PK\x03\x04"):
+            elif file.peek(4).startswith(ZIP):
                 archive = stack.enter_context(zipfile.ZipFile(file))
-                member = archive.open(_member(archive, path, choose))
-                file = cast(io.BufferedReader, stack.enter_context(member))
+                if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+                    file.seek(0)
+                else:
+                    member = archive.open(_member(archive, path, choose))
+                    file = cast(io.BufferedReader, stack.enter_context(member))
             yield file
-    except _DAMAGE as error:
+    except tuple(_DAMAGE) as error:
         raise InputError(f"{path} is damaged or cut short ({error}); fetch it again") from error
     except RuntimeError as error:  # how zipfile refuses a password or a rare kind of compression
         raise InputError(f"cannot unzip {path} ({error}); unzip it first") from error
@@ -84,42 +146,11 @@ def _member(
     archive: zipfile.ZipFile, path: PathLike, choose: Callable[[list[str]], str] | None
 ) -> str:
     names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
-    if "[Content_Types].xml" in names or "content.xml" in names:
-        raise InputError(f"{path} is an office document; save it as CSV or plain text")
     if len(names) == 1:
         return names[0]
     if choose is None:
         raise InputError(f"{path} holds {len(names)} files; unzip it and name the one to read")
     return choose(names)
-
-
-def detect_encoding(start: bytes) -> str:
-    """The encoding that a byte-order mark names. Without one, UTF-16 shows by its zero bytes."""
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if len(start) >= 4 and start[:4].count(0) == 2 and start[1] == start[3] == 0:
-        return "utf-16-le"
-    if len(start) >= 4 and start[:4].count(0) == 2 and start[0] == start[2] == 0:
-        return "utf-16-be"
-    return "utf-8"
-
-
-def _decode(content: bytearray, path: PathLike) -> str:
-    encoding = detect_encoding(bytes(content[:4]))
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-    # Windows-1252 hardly ever spells a valid UTF-8 character. Where many are, the file is damaged.
-    lossy = content.decode(encoding, "replace")
-    beyond_ascii = len(lossy) - len(lossy.encode("ascii", "ignore"))
-    if encoding != "utf-8" or beyond_ascii > 2 * lossy.count("\ufffd"):
-        name = encoding.removesuffix("-sig").upper()
-        raise InputError(f"{path}, line {line}: not valid {name}; save the file again as UTF-8")
-    if 0 not in content:
-        logger.warning("%s is not UTF-8 (see line %d), so it is read as Windows-1252", path, line)
-    return content.decode("cp1252", "replace")
 
 
 def json_values(text: str, path: PathLike) -> Iterator[tuple[int, object]]:

@@ -1,7 +1,8 @@
 """SQuAD and its kin: question files, tokens, word vectors and scores. Nothing here is a Tensor."""
 
 from minirc.files.reading import read_text
-from minirc.squad.formats.question_files import read_predictions, read_questions
+from minirc.squad.formats.prediction_files import read_predictions
+from minirc.squad.formats.question_files import read_questions
 from minirc.squad.limits import check_passage, check_question
 from minirc.squad.metrics import evaluate
 from minirc.squad.questions import GoldAnswer, Question, answered

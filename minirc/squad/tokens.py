@@ -35,6 +35,22 @@ def tokenize(text: str) -> Tokens:
     return Tokens([sys.intern(text[start:end]) for start, end in spans], starts, ends)
 
 
+def cuts_a_token(text: str, start: int, end: int) -> bool:
+    """Whether `text[start:end]` starts or ends inside a token, as "1990" does in "1990s"."""
+    return _inside_token(text, start) or _inside_token(text, end)
+
+
+def _inside_token(text: str, position: int) -> bool:
+    """Only the neighbourhood is split, which is far quicker than the whole text."""
+    if not 0 < position < len(text) or " " in text[position - 1 : position + 1]:
+        return False
+    near = max(0, position - 50)
+    tokens = _token_pattern().finditer(
+        text, max(near, text.rfind(" ", near, position)), position + 4
+    )
+    return any(token.start() < position < token.end() for token in tokens)
+
+
 @cache
 def _token_pattern() -> re.Pattern[str]:
     # `\w` leaves out combining marks, which would cut up Hindi, or an é saved as e and an accent.

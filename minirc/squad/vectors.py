@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from minirc.errors import InputError
-from minirc.files.reading import counted, detect_encoding, open_unzipped, too_large
+from minirc.files.reading import UNICODE, counted, detect_encoding, open_unzipped, too_large
 from minirc.files.writing import PathLike
 from minirc.squad import limits
 
@@ -69,10 +70,17 @@ def _choose(names: list[str], dim: int | None, path: PathLike) -> str:
 
 
 def _lines(file: io.BufferedReader, path: PathLike) -> Iterator[_Line]:
-    """The lines that are not blank. Only `\\n` ends one: U+0085 and U+00A0 occur in words."""
-    encoding = detect_encoding(file.peek(4))
+    """The lines that are not blank.
+
+    U+0085, U+00A0 and even `\\r` occur in words, so only `\\n` ends a line, unless the file begins
+    with rows that end in `\\r`, as an old Mac's do.
+    """
+    file = io.BufferedReader(cast(io.RawIOBase, file), 100_000)  # to peek further
+    opening = file.peek()
+    encoding = detect_encoding(opening, path, among=UNICODE)
+    mac = re.search(r"[ \t][-+.\deE]+ ?\r+[^\r\n \t]", opening.decode(encoding, "replace"))
     size = number = 0
-    with io.TextIOWrapper(file, encoding, errors="replace", newline="\n") as text:
+    with io.TextIOWrapper(file, encoding, "replace", newline=None if mac else "\n") as text:
         while line := text.readline(limits.MAX_VECTOR_LINE + 1):
             number, size = number + 1, size + len(line)
             if size > limits.MAX_VECTOR_BYTES:

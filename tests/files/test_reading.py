@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -30,14 +32,46 @@ def test_every_encoding_gives_the_same_text(path, pack, line_end, encoding):
 def test_windows_1252_is_announced_since_it_is_a_guess(path, caplog):
     path.write_bytes("plain\ncafé".encode("cp1252"))
     read_text(path)
-    assert "line 2" in caplog.text
-    assert "Windows-1252" in caplog.text
+    assert "Windows-1252; if 'plain\\ncafé' looks wrong" in caplog.text
 
 
-def test_damaged_utf8_is_not_taken_for_windows_1252(path):
+def test_the_notice_shows_what_became_of_damaged_utf8(path, caplog):
     path.write_bytes("Zürich café naïve\n".encode() + b"\xff")
-    with pytest.raises(InputError, match="line 2: not valid UTF-8"):
-        read_text(path)
+    read_text(path)
+    assert "'ZÃ¼rich" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("ending", ["café", "café ”\n"])
+def test_the_first_accent_may_come_after_megabytes(path, caplog, encoding, ending):
+    text = "plain words\n" * 200_000 + ending
+    path.write_bytes(text.encode(encoding))
+    assert read_text(path) == text
+    assert bool(caplog.text) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    "text", ["MZ made bikes", "PAR1 is a gene", '<meta charset="cp1252"> é', "one\fpage", "+AGE-"]
+)
+def test_text_that_resembles_something_else_is_text(path, caplog, text):
+    path.write_bytes(text.encode())
+    assert (read_text(path), caplog.text) == (text, "")
+
+
+def test_a_python_without_lzma_imports_minirc_and_reads_a_file(path):
+    path.write_bytes(gzip.compress(b"Ann ran."))
+    program = (
+        "import sys; sys.modules['lzma'] = sys.modules['_lzma'] = None; import minirc.squad; "
+        "print({'chardet', 'python_calamine', 'pyarrow', 'ml_dtypes'} & set(sys.modules)); "
+        "print(minirc.squad.read_text(sys.argv[1]))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, path], text=True)
+    assert printed.splitlines() == ["set()", "Ann ran."]
+
+
+def test_a_notice_gives_a_count_and_three_names():
+    assert reading.counted(["a", "a", "b", "c"]) == "4 (a, b, c)"
+    assert reading.counted(list("abcd") * 300) == "1,200 (a, b, c, ...)"
 
 
 def zipped(path, names):
@@ -53,7 +87,10 @@ def test_a_zip_of_one_file_is_read_as_that_file(path):
 
 @pytest.mark.parametrize(
     ("names", "message"),
-    [(["a", "b"], "holds 2 files"), (["[Content_Types].xml", "xl/workbook.xml"], "save it as CSV")],
+    [
+        (["a", "b"], "holds 2 files"),
+        (["[Content_Types].xml", "xl/workbook.xml"], "office document"),
+    ],
 )
 def test_other_zips_are_refused(path, names, message):
     with pytest.raises(InputError, match=message):
@@ -67,8 +104,13 @@ def test_other_zips_are_refused(path, names, message):
         (b"PK\x03\x04 and no more", "cut short"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
         (TEXT.encode("utf-16")[:-1], "not valid UTF-16"),
+        (rb"{\rtf1\ansi\pard The bridge opened.\par}", "an RTF .* save it as plain text"),
+        (b"%PDF-1.4\n1 0 obj", "a PDF file"),
+        (b"\n<!DOCTYPE html><p>The bridge opened.", "a web page"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "an office document"),
+        ("これは日本語の文章です。".encode("shift_jis"), "not valid UTF-8"),
     ],
-    ids=["gzip", "zip", "picture", "utf-16"],
+    ids=["gzip", "zip", "picture", "utf-16", "rtf", "pdf", "html", "doc", "shift-jis"],
 )
 def test_a_broken_file_is_named_with_its_cause(path, content, message):
     path.write_bytes(content)
@@ -91,7 +133,9 @@ def test_the_size_limit_counts_unzipped_bytes_and_stops_early(path, monkeypatch)
         read_text(path)
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+@given(
+    st.text(st.characters(codec="utf-8", exclude_categories=["Cc"], exclude_characters="\ufeff"))
+)
 def test_any_utf8_text_comes_back_unchanged(path, text):
     path.write_bytes(text.encode())
     assert read_text(path) == text

@@ -3,6 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from minirc.squad import tokenize
+from minirc.squad.tokens import cuts_a_token
 
 
 @settings(max_examples=200)
@@ -36,3 +37,11 @@ def test_characters_are_mapped_to_the_tokens_that_overlap_them():
     assert tokenize("the 1990s").covering(4, 8) == (1, 1)
     assert tokenize("a  b c").covering(1, 6) == (1, 2)
     assert tokenize("a  b c").covering(1, 3) is None
+
+
+@given(st.text("aU.S,1's é中\n", max_size=12))
+def test_a_cut_is_inside_a_token_just_where_the_tokeniser_has_one(text):
+    tokens = tokenize(text)
+    for cut in range(len(text) + 1):
+        inside = ((tokens.starts < cut) & (cut < tokens.ends)).any()
+        assert cuts_a_token(text, 0, cut) == cuts_a_token(text, cut, len(text)) == inside

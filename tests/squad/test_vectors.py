@@ -25,11 +25,26 @@ def path(tmp_path):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
+        ("2 2\r" + CLEAN.replace("\n", " \r\r")).encode("utf-16-le"),
+        CLEAN.replace("\n", "\r", 1).encode(),
         CLEAN.replace(" ", "\t").strip().encode(),
         ("2 2\n" + CLEAN.replace("\n", " \n")).encode(),
         (CLEAN + "the 9 9\n").encode(),
     ],
-    ids=["plain", "gzip", "mark", "utf-16", "blank lines", "tabs", "word2vec", "duplicate"],
+    ids=[
+        "plain",
+        "gzip",
+        "mark",
+        "utf-16",
+        "blank lines",
+        "mac",
+        "mac utf-16",
+        "mixed ends",
+        "tabs",
+        "word2vec",
+        "duplicate",
+    ],
 )
 def test_every_form_gives_the_same_vectors(path, content):
     path.write_bytes(content)
@@ -39,7 +54,8 @@ def test_every_form_gives_the_same_vectors(path, content):
 
 
 @pytest.mark.parametrize(
-    "word", [". . .", "new york", "1\xa01/2", "\xa0", "\x85", "a\u2028b", "<unk>", "1990", "#", '"']
+    "word",
+    [". . .", "new york", "1\xa01/2", "\xa0", "\x85", "a\u2028b", "<unk>", "1990", "#", '"', "1\r"],
 )
 def test_odd_words_are_read_on_the_first_line_and_later(path, word):
     for words in ([word, "the"], ["the", word]):
@@ -78,6 +94,14 @@ def test_a_file_of_another_dimension_is_refused(path):
     path.write_bytes(CLEAN.encode())
     with pytest.raises(InputError, match="2 dimensions, not of 50"):
         read_vectors(path, 50)
+
+
+def test_the_first_accent_may_come_late_and_mac_rows_may_be_long(path):
+    rows = [f"{word}" + " 0.25" * 300 for word in [*range(200), "café"]]
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("vectors.txt", "\r".join(rows))
+    vectors = read_vectors(path)
+    assert (vectors.words[-1], vectors.matrix.shape) == ("café", (201, 300))
 
 
 def test_missing_rows_and_garbled_words_get_a_notice(path, caplog):

@@ -1,153 +1,151 @@
-"""Questions and predictions, read from any of the formats that people keep them in."""
+"""Questions, read from any of the formats that people keep them in."""
 
-import logging
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from functools import partial
 
 from minirc.errors import InputError
-from minirc.files.reading import counted, json_values, read_text
+from minirc.files import tables
+from minirc.files.reading import read_bytes, to_text
 from minirc.files.writing import PathLike
-from minirc.squad.formats import offsets
-from minirc.squad.formats.rows import Fields, Row, fields, json_rows, text_of
-from minirc.squad.formats.spreadsheets import find_header, spreadsheet_rows
+from minirc.squad.formats import offsets, spreadsheets
+from minirc.squad.formats.answers import Given, given_answers
+from minirc.squad.formats.cells import unprinted
+from minirc.squad.formats.notices import Notices
+from minirc.squad.formats.rows import (
+    Fields,
+    Row,
+    is_json,
+    json_rows,
+    parquet_rows,
+    text_named,
+    text_of,
+)
 from minirc.squad.limits import check_passage, check_question
-from minirc.squad.questions import GoldAnswer, Question
-
-logger = logging.getLogger(__name__)
+from minirc.squad.questions import Question
+from minirc.squad.tokens import cuts_a_token
 
 
 def read_questions(path: PathLike) -> list[Question]:
-    """Every question in SQuAD's JSON, flat JSON rows, or a CSV or TSV, each with its own id."""
-    reading = _Reading()
-    for where, row in _rows(read_text(path), path):
+    """Every question in a JSON, CSV, TSV, workbook or Parquet file, each with its own id."""
+    notices, passages, unchecked = Notices(path), dict[str, str](), []
+    for where, row in _rows(path, notices):
         try:
-            reading.add(row)
+            unchecked.append(_parse(text_named(row), passages))
         except InputError as error:
             named = f" (id {row['id']})" if row.get("id") and isinstance(row["id"], str) else ""
             raise InputError(f"{where}{named}: {error}") from None
-    if not reading.questions:
+    if not unchecked:
         raise InputError(f"{path} holds no questions")
-    for notice, ids in reading.notices.items():
-        logger.warning("%s: %s: %s", path, notice, counted(ids))
-    return list(reading.questions.values())
+
+    unit = offsets.likeliest_unit((q.context, *each) for q, given in unchecked for each in given)
+    by_id: dict[str, Question] = {}
+    for question, given in unchecked:
+        key = question.id or f"q{len(by_id) + 1}"
+        note = partial(_note, notices, key)
+        answers = tuple(offsets.locate(question.context, *each, unit, note) for each in given)
+        _keep(
+            Question(key, question.context, question.question, answers, question.title),
+            by_id,
+            notices,
+        )
+    questions = list(by_id.values())
+    _review(questions, notices)
+    notices.log()
+    return questions
 
 
-def read_predictions(path: PathLike) -> dict[str, str]:
-    """Answers by question id, from `{"id": "answer", ...}` or rows of `id`, `prediction_text`."""
-    values = [value for _, value in json_values(read_text(path), path)]
-    if len(values) == 1 and isinstance(values[0], list):
-        values = values[0]
-    mend = 'predictions look like {"question id": "answer", ...}'
-    predictions = {}
-    for value in values:
-        if not isinstance(value, dict):
-            raise InputError(f"{path} holds no predictions; {mend}")
-        if "id" in value and "prediction_text" in value:
-            value = {text_of(value["id"], f"{path}: an id"): value["prediction_text"]}
-        elif len(values) > 1 or isinstance(value.get("data"), list):
-            raise InputError(f"{path} holds no predictions, but perhaps questions; {mend}")
-        for key, answer in value.items():
-            predictions[key.strip()] = text_of(answer, f"{path}: the prediction for {key!r}")
-    if not values:
-        raise InputError(f"{path} is empty; {mend}")
-    return predictions
-
-
-def _rows(text: str, path: PathLike) -> Iterator[Row]:
-    if re.match(r'\s*(\{|\[\s*([\[\]{"]|$))', text):  # `[Draft] Quiz 1` is a spreadsheet's title
+def _rows(path: PathLike, notices: Notices) -> Iterator[Row]:
+    """The format is known from the content, since names such as data.txt say little."""
+    content, needs = read_bytes(path), "a table needs context, question and answer"
+    if tables.is_parquet(content):
+        return parquet_rows(content, path)
+    if tables.is_workbook(content):
+        if table := spreadsheets.from_workbook(content, notices, _is_header):
+            return _filled(table, notices)
+        raise InputError(f"{path} has no sheet with a row of column names; {needs}")
+    text = to_text(content, path, notices.sentences.append)
+    if is_json(text):
         return json_rows(text, path)
-    if header := find_header(text):
-        return spreadsheet_rows(text, header, path)
+    if table := spreadsheets.from_text(text, path, _is_header):
+        return _filled(table, notices)
     if not text.strip():
         raise InputError(f"{path} is empty")
     raise InputError(
         f"{path} is neither JSON nor a table with a row of column names; "
-        f"it starts {text.lstrip()[:40]!r}, and a table needs context, question and answer"
+        f"it starts {text.lstrip()[:40]!r}, and {needs}"
     )
 
 
-class _Reading:
-    """The questions of one file so far, and the ids of those that needed mending."""
-
-    def __init__(self) -> None:
-        self.questions: dict[str, Question] = {}
-        self.notices: dict[str, list[str]] = defaultdict(list)
-        self._passages: dict[str, str] = {}  # so that questions on one passage share one string
-
-    def add(self, row: Fields) -> None:
-        for name in ("context", "question"):
-            if name not in row:
-                raise InputError(f'there is no "{name}"; each question needs one')
-        context = text_of(row["context"], "the context")
-        if context not in self._passages:
-            check_passage(context)
-        context = self._passages.setdefault(context, context)
-        question = text_of(row["question"], "the question")
-        check_question(question)
-        key = text_of(row.get("id"), "the id").strip() or f"q{len(self.questions) + 1}"
-        answers = tuple(self._locate(key, context, *answer) for answer in _given_answers(row))
-        title = text_of(row.get("title"), "the title")
-        self._keep(Question(key, context, question, answers, title))
-
-    def _keep(self, new: Question) -> None:
-        """Predictions are kept by id, so no two questions may share one."""
-        old = self.questions.get(new.id)
-        if old and (old.context, old.question) == (new.context, new.question):
-            self._note("duplicate ids on the same question, whose answers were merged", new.id)
-            new = replace(old, answers=tuple(dict.fromkeys(old.answers + new.answers)))
-        elif old:
-            while new.id in self.questions:
-                new = replace(new, id=f"{new.id}#{len(self.questions) + 1}")
-            self._note("duplicate ids on different questions, renamed id#position", new.id)
-        self.questions[new.id] = new
-
-    def _locate(self, key: str, context: str, text: str, start: int | None) -> GoldAnswer:
-        if start is not None and context.startswith(text, start):
-            return GoldAnswer(text, start)
-        text = text.strip()
-        if text not in context:
-            spelling = offsets.respelled(context, text)
-            if spelling is None:
-                self._note("questions with an answer that is not in the passage", key)
-                return GoldAnswer(text, None)
-            self._note("questions with an answer respelled as the passage has it", key)
-            text = spelling
-        if start is None:
-            self._note("questions with no answer_start, given the first occurrence", key)
-            return GoldAnswer(text, offsets.first(context, text))
-        if not context.startswith(text, start):
-            self._note("questions with a wrong answer_start, moved to the nearest occurrence", key)
-        return GoldAnswer(text, offsets.nearest(context, text, start))
-
-    def _note(self, notice: str, key: str) -> None:
-        if self.notices[notice][-1:] != [key]:
-            self.notices[notice].append(key)
+def _is_header(names: list[str]) -> bool:
+    return "question" in names and ("context" in names or "text" in names)
 
 
-def _given_answers(row: Fields) -> Iterator[tuple[str, int | None]]:
-    """Each answer's text and stated offset: SQuAD lists objects, and Hugging Face pairs lists."""
-    if row.get("isimpossible") is True:
-        return
-    for answer in _as_list(row.get("answers")):
-        texts, starts = answer, row.get("answer_start")
-        if isinstance(answer, dict):
-            answer = fields(answer, "an answer")
-            if "text" not in answer:
-                raise InputError('an answer has no "text"')
-            texts, starts = answer["text"], answer.get("answer_start")
-        for value, start in zip_longest(_as_list(texts), _as_list(starts)):
-            if (text := text_of(value, "an answer")).strip():
-                yield text, _offset(start)
+def _filled(table: spreadsheets.Table, notices: Notices) -> Iterator[Row]:
+    """A table's questions. An empty context repeats the one above, as merged cells do."""
+    context = ""
+    for line, row in table.rows():
+        row = text_named(row)
+        context = row["context"] or context
+        if not row["question"] and not row.get("answers"):  # a heading, a total or a remark
+            notices.note("rows with no question, skipped", line)
+            continue
+        if not row["context"]:
+            notices.note("rows with no context, given the one above", line)
+        yield f"{table.source}, {line}", row | {"context": context}
 
 
-def _as_list(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
+def _parse(row: Fields, passages: dict[str, str]) -> tuple[Question, list[Given]]:
+    """A question, and apart from it the answers that have yet to be found in its passage."""
+    for name in ("context", "question"):
+        if name not in row:
+            raise InputError(f'there is no "{name}"; each question needs one')
+    context = text_of(row["context"], "the context")
+    if context not in passages:
+        check_passage(context)
+    context = passages.setdefault(context, context)  # questions on one passage share one string
+    match unprinted(row["question"]):
+        case [str(question)]:
+            pass
+        case [str(), *_]:
+            raise InputError("the question is a list of several; give each a row of its own")
+        case _:
+            question = text_of(row["question"], "the question")
+    check_question(question)
+    key, title = text_of(row.get("id"), "the id").strip(), text_of(row.get("title"), "the title")
+    return Question(key, context, question, (), title), given_answers(row, context)
 
 
-def _offset(value: object) -> int | None:
-    """A spreadsheet may show 1234 as 1234.0 or 1,234. A misreading is mended like a wrong one."""
-    digits = re.sub(r"[.,]0{1,2}$|[.,'\s]", "", text_of(value, "answer_start"))
-    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
+def _note(notices: Notices, key: str, fault: str) -> None:
+    notices.note(f"questions with {fault}", key)
+
+
+def _keep(new: Question, by_id: dict[str, Question], notices: Notices) -> None:
+    """Predictions are kept by id, so no two questions may share one."""
+    old = by_id.get(new.id)
+    if old and (old.context, old.question) == (new.context, new.question):
+        notices.note("duplicate ids on the same question, whose answers were merged", new.id)
+        new = replace(old, answers=tuple(dict.fromkeys(old.answers + new.answers)))
+    elif old:
+        while new.id in by_id:
+            new = replace(new, id=f"{new.id}#{len(by_id) + 1}")
+        notices.note("duplicate ids on different questions, renamed id#position", new.id)
+    by_id[new.id] = new
+
+
+def _review(questions: list[Question], notices: Notices) -> None:
+    """Give notice of the answers that a reader, which points at whole tokens, can never give."""
+    for q in questions:
+        for a in q.answers:
+            if a.start is not None and cuts_a_token(q.context, a.start, a.start + len(a.text)):
+                notices.cases["answers that start or end inside a token"].append(q.id)
+    labelled = [q for q in questions if q.answers]
+    lost = [q for q in labelled if all(answer.start is None for answer in q.answers)]
+    if 2 * len(lost) > len(labelled):
+        notices.sentences.insert(
+            0,
+            f"{notices.path}: most answers are not in their passages ({len(lost):,} of "
+            f"{len(labelled):,} questions), so a score will mean nothing. For example, question "
+            f"{lost[0].id} has the answer {lost[0].answers[0].text[:80]!r}, and its passage begins "
+            f"{lost[0].context[:40]!r}. Each answer must be copied from its passage",
+        )

@@ -1,17 +1,22 @@
-"""Every format of question file comes down to flat rows. These are JSON's."""
+"""Every format of question file comes down to flat rows. These are JSON's and Parquet's."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from minirc.errors import InputError
+from minirc.files import tables
 from minirc.files.reading import json_values
 from minirc.files.writing import PathLike
 
 Fields = dict[str, Any]
 Row = tuple[str, Fields]  # where it stands in the file, for messages, and what it holds
 
+COLUMNS = frozenset(
+    {"id", "title", "context", "question", "answers", "answer_start", "text", "prediction"}
+)
+_NESTED = frozenset({"paragraphs", "qas", "detectedanswers", "isimpossible"})
 _SYNONYMS = {
     "contexts": "context",
     "passage": "context",
@@ -24,6 +29,11 @@ _SYNONYMS = {
     "answersanswerstart": "answer_start",
     "questionid": "id",
     "qid": "id",
+    "predictions": "prediction",
+    "predictiontext": "prediction",
+    "predictionstring": "prediction",
+    "predicted": "prediction",
+    "predictedanswer": "prediction",
 }
 
 
@@ -34,18 +44,68 @@ def field_name(label: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
+def text_named(row: Fields) -> Fields:
+    """A column named `text` is Label Studio's passage, or beside a passage, Haystack's answer."""
+    if "text" not in row:
+        return row
+    return {"answers" if "context" in row else "context": row["text"]} | {
+        name: value for name, value in row.items() if name != "text"
+    }
+
+
+def is_json(text: str) -> bool:
+    """`[Draft] Quiz 1` is not, but a spreadsheet's title."""
+    return bool(re.match(r'\s*(\{|\[\s*([\[\]{"]|$))', text))
+
+
 def json_rows(text: str, path: PathLike) -> Iterator[Row]:
-    """The rows of SQuAD's nested JSON, of a list of flat rows, or of JSON Lines."""
+    """The rows of SQuAD's nested JSON, of a list of flat rows, of JSON Lines, or of columns."""
     for line, value in json_values(text, path):
-        if isinstance(value, list):
-            value = {"data": value}
-        top = fields(value, f"{path}, line {line}")
-        if "data" not in top:
-            yield from _entry_rows(top, f"{path}, line {line}")
+        where = f"{path}, line {line}"
+        top = fields({"data": value} if isinstance(value, list) else value, where)
+        if "data" in top:
+            for number, entry in enumerate(_list(top, "data", str(path)), 1):
+                where = f"{path}, entry {number}"
+                if isinstance(entry, list) and isinstance(
+                    top.get("columns"), list
+                ):  # pandas' split
+                    entry = dict(zip(map(str, top["columns"]), entry, strict=False))
+                yield from _entry_rows(fields(entry, where), where)
+        elif isinstance(text_named(top).get("context"), list | dict):
+            yield from column_rows(text_named(top), "context", str(path))
+        elif top.keys() == {"header"}:  # MRQA's first line
             continue
-        for number, entry in enumerate(_list(top, "data", str(path)), 1):
-            where = f"{path}, entry {number}"
-            yield from _entry_rows(fields(entry, where), where)
+        elif top and all(isinstance(entry, dict) for entry in top.values()):  # rows by their index
+            for key, entry in cast(Fields, value).items():
+                yield f"{path}, entry {key}", fields(entry, where)
+        else:
+            yield from _entry_rows(top, where)
+
+
+def column_rows(columns: Fields, leading: str, where: str) -> Iterator[Row]:
+    """Turn columns into rows. A column is a list, or from pandas an object keyed by row number."""
+    cells = {
+        name: dict(enumerate(column, 1)) if isinstance(column, list) else column
+        for name, column in columns.items()
+        if name in COLUMNS | _NESTED
+    }
+    for name, column in cells.items():
+        if name == "title" and isinstance(column, str):
+            cells[name] = dict.fromkeys(cells[leading], column)
+        elif not isinstance(column, dict) or column.keys() != cells[leading].keys():
+            raise InputError(
+                f'{where}: "{leading}" is a column of {len(cells[leading]):,} rows, and "{name}" '
+                "does not match it; give every column one entry a row"
+            )
+    for key in cells[leading]:
+        yield f"{where}, entry {key}", {name: column[key] for name, column in cells.items()}
+
+
+def parquet_rows(content: bytes, path: PathLike) -> Iterator[Row]:
+    rows = tables.parquet_rows(content, path, lambda name: field_name(name) in COLUMNS | _NESTED)
+    for number, row in enumerate(rows, 1):
+        where = f"{path}, row {number}"
+        yield from _entry_rows(fields(row, where), where)
 
 
 def _entry_rows(entry: Fields, where: str) -> Iterator[Row]:

@@ -1,101 +1,128 @@
-"""The rows of a CSV or TSV file, as a spreadsheet saves it or a person types it."""
+"""The table in a CSV or TSV file or a workbook, as a spreadsheet saves it or a person types it."""
 
 import csv
 import io
-import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from minirc.errors import InputError
-from minirc.files.reading import MAX_FILE_BYTES, counted
+from minirc.files.reading import MAX_FILE_BYTES
+from minirc.files.tables import read_sheets
 from minirc.files.writing import PathLike
-from minirc.squad.formats.rows import Row, field_name
+from minirc.squad.formats.notices import Notices
+from minirc.squad.formats.rows import COLUMNS, Row, field_name
 
-logger = logging.getLogger(__name__)
+HEADER_LINES = 100  # how far down the column names may stand
 
-_COLUMNS = frozenset({"id", "title", "context", "question", "answers", "answer_start"})
+IsHeader = Callable[[list[str]], bool]  # whether these names are those of the table that is wanted
+_Records = list[tuple[str, list[str]]]  # each row's place, such as "line 7", and its cells
 
 
 @dataclass(frozen=True)
-class Header:
+class Table:
+    source: str
+    names: list[str]
+    records: _Records
+
+    def rows(self) -> Iterator[Row]:
+        """The cells by column name, trimmed. Offsets count from a passage's first space, though."""
+        if twice := sorted(name for name in COLUMNS - {"text"} if self.names.count(name) > 1):
+            raise InputError(f"{self.source}: two columns hold the {twice[0]}; keep one")
+        passage = "context" if "context" in self.names else "text"
+        for place, cells in self.records:
+            row = {
+                name: cell if name == passage and cell.strip() else cell.strip()
+                for name, cell in zip_longest(self.names, cells[: len(self.names)], fillvalue="")
+            }
+            known = [name for name in row if name in COLUMNS]
+            header_again = all(_is_label(row[name], name) for name in known)
+            if any(row.values()) and not header_again:
+                yield place, row
+
+
+def _is_label(cell: str, name: str) -> bool:
+    return len(cell) < 50 and field_name(cell) == name
+
+
+def from_workbook(content: bytes, notices: Notices, is_header: IsHeader) -> Table | None:
+    """The first sheet that has the table. Two sheets may be a training and a test set."""
+    found = {}
+    for sheet, rows in read_sheets(content, notices.path).items():
+        headers = {n: _names(row) for n, row in enumerate(rows[:HEADER_LINES], 1)}
+        if numbers := [n for n, names in headers.items() if is_header(names)]:
+            top = max(numbers, key=lambda n: _likeness(headers[n]))
+            records = [(f"row {n}", row) for n, row in enumerate(rows[top:], top + 1)]
+            found[sheet] = Table(f"{notices.path}, sheet {sheet}", headers[top], records)
+    for sheet in list(found)[1:]:
+        notices.note(f"only the sheet {next(iter(found))} is read; sheets left out", sheet)
+    return next(iter(found.values()), None)
+
+
+@dataclass(frozen=True)
+class _Header:
     line: int
     names: list[str]
     separator: str
     spaced: bool  # `context, question` and not `context,question`
 
 
-def find_header(text: str) -> Header | None:
-    """The line near the top, and the separator, that give the most column names that we know."""
+def from_text(text: str, path: PathLike, is_header: IsHeader) -> Table | None:
+    """The table under the line, and with the separator, that give the most names that we know."""
     headers = []
-    for number, line in enumerate(text[:100_000].split("\n")[:100], 1):
-        if "question" not in line.lower() or '":' in line:  # the second is JSON gone wrong
+    for number, line in enumerate(text[:100_000].split("\n")[:HEADER_LINES], 1):
+        if '":' in line:  # JSON gone wrong
             continue
         for separator in sorted(set(re.findall(r'[^\w"]', line))):
-            cells = next(csv.reader([line], delimiter=separator))
-            names = [field_name(cell.strip().strip('"')) for cell in cells]
-            if "context" in names and "question" in names:
-                headers.append(Header(number, names, separator, spaced=separator + " " in line))
-    return max(headers, key=_likeness, default=None)
+            names = _names(next(csv.reader([line], delimiter=separator)))
+            prose = separator == " " and 2 * len(COLUMNS.intersection(names)) < len(set(names))
+            if is_header(names) and not prose:
+                headers.append(_Header(number, names, separator, spaced=separator + " " in line))
+    if not headers:
+        return None
+    header = max(headers, key=lambda header: _likeness(header.names))
+    return Table(str(path), header.names, _records(text, header, path))
 
 
-def _likeness(header: Header) -> tuple[int, int]:
-    """A title such as `One context and question a row` has those two names, among other words."""
-    known = _COLUMNS.intersection(header.names)
-    return len(known), -len(header.names)
+def without_header(text: str, path: PathLike, names: list[str]) -> Table | None:
+    """The table, if one of the usual separators gives every row a cell for each of `names`."""
+    for separator in "\t,;":
+        with suppress(InputError):
+            records = _records(text, _Header(0, names, separator, spaced=False), path)
+            if all(len(cells) in (0, len(names)) for _, cells in records):
+                return Table(str(path), names, records)
+    return None
 
 
-def spreadsheet_rows(text: str, header: Header, path: PathLike) -> Iterator[Row]:
-    """The rows under the header. An empty context repeats the one above, as merged cells do."""
-    if twice := sorted(name for name in _COLUMNS if header.names.count(name) > 1):
-        raise InputError(f"{path}, line {header.line}: two columns hold the {twice[0]}; keep one")
-    context, repeated, skipped = "", [], []
-    for line, cells in _records(text, header, path):
-        where = f"{path}, line {line}"
-        row = _named(cells, header, where)
-        if not any(row.values()) or row["question"].lower() == "question":  # the header again
-            continue
-        context = row["context"] or context
-        if not row["question"] and not row.get("answers"):  # a heading, a total or a remark
-            skipped.append(f"line {line}")
-            continue
-        if not row["context"]:
-            repeated.append(f"line {line}")
-        yield where, row | {"context": context}
-    if repeated:
-        logger.warning("%s: rows with no context, given the one above: %s", path, counted(repeated))
-    if skipped:
-        logger.warning("%s: rows with no question, skipped: %s", path, counted(skipped))
+def _names(cells: list[str]) -> list[str]:
+    return [field_name(cell.strip().strip('"')) for cell in cells]
 
 
-def _named(cells: list[str], header: Header, where: str) -> dict[str, str]:
-    """The cells by column name, trimmed. Offsets count from a context's first space, though."""
-    if "".join(cells[len(header.names) :]).strip():
-        raise InputError(
-            f"{where}: {len(cells)} cells under {len(header.names)} column names; "
-            f'put "quotes" round each cell that holds {header.separator!r}'
-        )
-    row = {
-        name: cell if name == "context" and cell.strip() else cell.strip()
-        for name, cell in zip_longest(header.names, cells[: len(header.names)], fillvalue="")
-    }
-    if re.match(r"""\{['"](text|answer_start)['"]:""", row.get("answers", "")):
-        raise InputError(f"{where}: the answer is a printed object; export as JSON Lines instead")
-    return row
+def _likeness(names: list[str]) -> tuple[int, int]:
+    """A title such as `Columns: context, question` has those names too, but fewer of them."""
+    return len(COLUMNS.intersection(names)), -len(names)
 
 
-def _records(text: str, header: Header, path: PathLike) -> list[tuple[int, list[str]]]:
+def _records(text: str, header: _Header, path: PathLike) -> _Records:
     """The cells of each row with the line where it starts, since a cell may span lines."""
     try:
-        return _split(text, header, path, quoted=True)
+        records = _split(text, header, path, quoted=True)
     except InputError:
         if header.separator != "\t":
             raise
-        return _split(text, header, path, quoted=False)  # in many a TSV, a quote is only text
+        records = _split(text, header, path, quoted=False)  # in many a TSV, a quote is only text
+    for line, cells in records:
+        if "".join(cells[len(header.names) :]).strip():
+            raise InputError(
+                f"{path}, {line}: {len(cells)} cells under {len(header.names)} column names; "
+                f'put "quotes" round each cell that holds {header.separator!r}'
+            )
+    return records
 
 
-def _split(text: str, header: Header, path: PathLike, quoted: bool) -> list[tuple[int, list[str]]]:
+def _split(text: str, header: _Header, path: PathLike, quoted: bool) -> _Records:
     reader = csv.reader(
         islice(io.StringIO(text), header.line, None),
         delimiter=header.separator,
@@ -107,7 +134,7 @@ def _split(text: str, header: Header, path: PathLike, quoted: bool) -> list[tupl
     previous_limit = csv.field_size_limit(MAX_FILE_BYTES)
     try:
         for cells in reader:
-            records.append((line, cells))
+            records.append((f"line {line}", cells))
             line = header.line + reader.line_num + 1
     except csv.Error as error:
         raise InputError(

@@ -57,7 +57,14 @@ FORMATS = {
     "list of rows": json.dumps(hugging_face(CLEAN)),
     "rows under data": json.dumps({"data": hugging_face(CLEAN)}),
     "flat rows": json.dumps([FLAT[0] | {"answer": 1990, "answer_start": "20"}, FLAT[1]]),
+    "dict of lists": json.dumps({name: [row[name] for row in FLAT] for name in FLAT[0]}),
+    "pandas columns": json.dumps({n: dict(enumerate(row[n] for row in FLAT)) for n in FLAT[0]}),
+    "pandas index": json.dumps(dict(enumerate(FLAT))),
+    "pandas split": json.dumps({"columns": [*FLAT[0]], "data": [[*row.values()] for row in FLAT]}),
     "csv": table(),
+    "printed objects": table(hugging_face(CLEAN), [*hugging_face(CLEAN)[0]]),
+    "haystack": table(rename=lambda n: {"answer": "text", "id": "question_id"}.get(n, n)),
+    "label studio": table(rename=lambda name: "text" if name == "context" else name),
     "tsv": table(delimiter="\t"),
     "pipes": table(delimiter="|"),
     "semicolons": "sep=;\n" + table(delimiter=";"),
@@ -131,15 +138,58 @@ def test_a_cell_may_be_longer_than_the_csv_module_allows(write):
         ("the 1990s", "1990", None, ("1990", 4), "no answer_start"),
         ("by Newton’s\xa0law", "newton's law", 3, ("Newton’s\xa0law", 3), "respelled"),
         ("a cafe\u0301 here", "café", 2, ("cafe\u0301", 2), "respelled"),
+        ("🐝🐝🐝🐝🐝🐝 Won 2 of 20.", "2", 17, ("2", 11), "counted in UTF-16 units"),
+        ("🐝🐝🐝🐝🐝 Won 2 of 20.", "2", 15, ("2", 10), "counted in UTF-16 units"),
+        ("ééééé go, go", "go", 11, ("go", 6), "counted in bytes"),
+        ("a\nb\nc\nd\ngo go", "go", 12, ("go", 8), "two to a line end"),
+        ("Won 2 of 20.", "2", 8, ("2", 4), "wrong answer_start"),
+        ("2.5 or 2", "2", None, ("2", 7), "no answer_start"),
+        ("the 1990s", "1990", 4, ("1990", 4), "answers that start or end inside a token"),
+        ("It opened in 1932.", "1932.0", 13, ("1932", 13), "respelled"),
+        ("It opened in 1932.", 1932.0, None, ("1932", 13), "respelled"),
+        ("12.05 or 2", "2.0", None, ("2", 9), "respelled"),
+        ("version 2.0 or 2", "2.0", None, ("2.0", 8), "no answer_start"),
+        ("some 1,000 men", 1000, None, ("1,000", 5), "respelled"),
+        ("50 men, or 50%", 0.5, None, ("50%", 11), "respelled"),
+        ("from 4 to −4", "-4.0", None, ("−4", 10), "respelled"),
+        ("on July 4, 1776", "1776-07-04", None, ("July 4, 1776", 3), "respelled"),
+        ("in May 1932", "1932-05-01 00:00:00", None, ("May 1932", 3), "respelled"),
+        ("in 1932.5", "1932.0", None, ("1932.0", None), "not in the passage"),
         ("Rome fell", "Paris", 0, ("Paris", None), "not in the passage"),
     ],
-    ids=range(11),
+    ids=range(28),
 )
 def test_offsets_are_mended_and_reported(write, caplog, context, text, start, expected, notice):
     row = {"id": "x7", "context": context, "question": "?", "answer": text, "answer_start": start}
     assert read_questions(write(json.dumps(row)))[0].answers == (GoldAnswer(*expected),)
     assert notice in caplog.text
     assert ": 1 (x7)" in caplog.text
+
+
+def test_the_whole_file_tells_what_its_offsets_count(write):
+    """Alone, the second offset would be taken for the last 2."""
+    rows = [
+        {"context": "🐝🐝 2 2", "question": "?", "answer": text, "answer_start": start}
+        for text, start in [("2 2", 5), ("2", 5)]
+    ]
+    assert [q.answers[0].start for q in read_questions(write(json.dumps(rows)))] == [3, 3]
+    assert read_questions(write(json.dumps(rows[1])))[0].answers[0].start == 5
+
+
+def test_a_file_whose_answers_are_mostly_elsewhere_says_so_first(write, caplog):
+    rows = "context,question,answer\nCafé Blue,Who?,Blue\n,Why?,option B\n"
+    read_questions(write(rows))
+    assert "most answers" not in caplog.text
+    caplog.clear()
+    read_questions(write((rows + ",How?,option C").encode("cp1252")))
+    assert "most answers are not in their passages (2 of 3" in caplog.messages[0]
+    assert "q2 has the answer 'option B'" in caplog.messages[0]
+
+
+def test_a_passage_about_questions_is_not_taken_for_the_header(write):
+    passage = "Given a context and a question the answer is a span of text with a title"
+    [question] = read_questions(write(f"context,question\n{passage},Who?"))
+    assert question.context == passage
 
 
 def test_different_questions_never_share_an_id(write, caplog):
@@ -168,7 +218,10 @@ def test_unanswerable_questions_can_be_predicted_but_are_not_scored(write, caplo
     ("content", "message"),
     [
         (" \n", "is empty"),
-        ("<html>Not found</html>", "neither JSON nor a table.*<html>"),
+        ("<html>Not found</html>", "is a web page"),
+        ("This text has a question in it.", "neither JSON nor a table.*This text"),
+        ('{"context": ["a", "b"], "question": ["c"]}', 'column of 2 rows, and "question" does not'),
+        ("context,question\na,\"['Who?', 'Why?']\"", "line 2: the question is a list"),
         ("// saved today\n" + FORMATS["json lines"], "neither JSON nor a table"),
         ("context,question\n", "no questions"),
         ('{"data": []}', "no questions"),
@@ -185,9 +238,9 @@ def test_unanswerable_questions_can_be_predicted_but_are_not_scored(write, caplo
         ('context,question\n"Ann ran,Who?\nBob,Who?', "line 2: a quoted cell"),
         ("context,question,answer\nAnn ran,,Ann", "line 2: the question is blank"),
         ("context,question,question\na,b,c", "two columns hold the question"),
-        ("context,question,answers\na,b,{'text': array(['a'])}", "export as JSON Lines"),
+        ("context,question,answers\na,b,{'label': 3}", 'an answer has no "text"'),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_a_bad_file_is_refused_with_the_place_and_the_cause(write, content, message):
     with pytest.raises(InputError, match=f"quiz.*{message}"):
@@ -200,6 +253,15 @@ def test_a_bad_file_is_refused_with_the_place_and_the_cause(write, content, mess
         '{"a": 1990, "b": null}',
         '[{"id": "a", "prediction_text": "1990"}, {"id": "b", "prediction_text": ""}]',
         '{"id": "a", "prediction_text": "1990"}\n{"id": "b", "prediction_text": ""}',
+        '{"id": {"0": "a", "1": "b"}, "prediction": {"0": 1990.0, "1": null}}',
+        "id,answer\na,1990\nb,",
+        "Id;Predicted\r\na;1990\r\nb;",
+        ",id,prediction\n0,a,1990.0\n1,b,",
+        "id,context,question,answer,prediction\na,x,y,gold,1990\nb,x,y,gold,",
+        "id,prediction\na,['1990']\nb,",
+        "id,prediction\na,\"{'score': 0.9, 'start': 2, 'answer': '1990'}\"\nb,",
+        ",0\na,1990\nb,",
+        "a\t1990\nb\t\n",
     ],
 )
 def test_predictions_are_an_object_or_rows(write, content):
@@ -207,11 +269,23 @@ def test_predictions_are_an_object_or_rows(write, content):
 
 
 @pytest.mark.parametrize(
-    "content", ["", "3", '{"a": ["x"]}', FORMATS["squad"], FORMATS["json lines"]], ids=range(5)
+    "content",
+    ["", "3", '{"a": ["x"]}', "id,prediction\n", "id,prediction\na,['x' 'y']", *FORMATS.values()],
+    ids=range(5 + len(FORMATS)),
 )
-def test_other_json_is_not_taken_for_predictions(write, content):
+def test_other_files_are_not_taken_for_predictions(write, content):
     with pytest.raises(InputError, match=r"quiz.*prediction"):
         read_predictions(write(content))
+
+
+def test_a_json_prediction_is_kept_as_it_is_written(write):
+    rows = [{"id": "a", "prediction_text": "['x', 'y']"}, {"id": "b", "prediction_text": "2.0"}]
+    assert read_predictions(write(json.dumps(rows))) == {"a": "['x', 'y']", "b": "2.0"}
+
+
+def test_two_predictions_for_one_id_get_a_notice(write, caplog):
+    assert read_predictions(write("id,answer\na,Ann\na,Bob\n")) == {"a": "Bob"}
+    assert "the last counts: 1 (a)" in caplog.text
 
 
 def sound_or_refused(path):
@@ -233,7 +307,22 @@ def sound_or_refused(path):
     assert all(isinstance(answer, str) for answer in predictions.values())
 
 
-KEYS = st.sampled_from([*FLAT[0], "data", "paragraphs", "qas", "answers", "text"])
+KEYS = st.sampled_from(
+    [
+        *FLAT[0],
+        "data",
+        "paragraphs",
+        "qas",
+        "answers",
+        "text",
+        "columns",
+        "start",
+        "end",
+        "detected_answers",
+        "char_spans",
+        "prediction",
+    ]
+)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner),
