@@ -19,7 +19,7 @@ from minirc.autograd import (
 )
 from minirc.checker import GradcheckError, GradcheckReport, gradcheck
 from minirc.errors import InputError, ShapeError
-from minirc.patching import forward_assignments
+from minirc.patching import forward_assignments, note_definitions
 from minirc.reader import Answer, Reader
 
 __version__ = "0.1.0"
@@ -51,3 +51,4 @@ __all__ = [
 ]
 
 forward_assignments(__name__)  # `minirc.softmax = mine` reaches the layers that call softmax
+note_definitions()

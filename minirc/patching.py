@@ -9,6 +9,9 @@ import sys
 from types import ModuleType
 from typing import Any
 
+WATCHED = ("minirc.autograd.", "minirc.nn.", "minirc.reader.model", "minirc.reader.layers.")
+_shipped: dict[str, Any] = {}
+
 
 class Forwarding(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
@@ -25,11 +28,22 @@ def forward_assignments(package: str) -> None:
     sys.modules[package].__class__ = Forwarding
 
 
-def definitions(*packages: str) -> dict[str, Any]:
-    """Every function and method that the files of these packages hold now, as "module:name"."""
+def note_definitions() -> None:
+    """Remember the functions that compute a model's answers, as minirc has them."""
+    _shipped.update(_definitions())
+
+
+def patched() -> list[str]:
+    """The names of those that have been replaced since."""
+    now = _definitions()
+    return sorted({name.split(":")[1] for name, x in _shipped.items() if now.get(name, x) is not x})
+
+
+def _definitions() -> dict[str, Any]:
+    """Every function and method that the watched files hold now, as "module:name"."""
     found: dict[str, Any] = {}
     for module in _modules():
-        if module.__name__.startswith(packages):
+        if module.__name__.startswith(WATCHED):
             for name, value in vars(module).items():
                 if inspect.isclass(value) and value.__module__ == module.__name__:
                     found |= {

@@ -45,8 +45,11 @@ class Node:
         self.inputs, self.options, self.backward = (), {}, None
 
 
-def backpropagate(output: Tensor, grad: Array) -> Iterator[tuple[Tensor, Array]]:
-    """The backward pass: yield every Tensor behind `output` with its gradient. Changes nothing."""
+def backpropagate(output: Tensor, grad: Array, free: bool) -> Iterator[tuple[Tensor, Array]]:
+    """The backward pass: yield every Tensor behind `output` with its gradient.
+
+    With `free`, each node is let go of once it has been passed, which saves memory.
+    """
     order = topological_order(output)
     check_unspent(order)
     pending = {output: grad}  # the sum so far, for each Tensor that we have yet to reach
@@ -57,13 +60,17 @@ def backpropagate(output: Tensor, grad: Array) -> Iterator[tuple[Tensor, Array]]
             for x, g in zip(tensor.node.inputs, tensor.node.gradients(grad)):  # noqa: B905
                 if g is not None:
                     pending[x] = pending[x] + g if x in pending else g
+            if free:
+                tensor.node.free()
         yield tensor, grad
 
 
-def gradients(output: Tensor, inputs: Iterable[Tensor], grad: Array) -> dict[Tensor, Array]:
+def gradients(
+    output: Tensor, inputs: Iterable[Tensor], grad: Array, free: bool = False
+) -> dict[Tensor, Array]:
     """The gradient of each of `inputs` that `output` depends on. No `.grad` is touched."""
     wanted = set(inputs)
-    return {x: found for x, found in backpropagate(output, grad) if x in wanted}
+    return {x: found for x, found in backpropagate(output, grad, free) if x in wanted}
 
 
 def topological_order(output: Tensor) -> list[Tensor]:

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+Value = TypeVar("Value")
 
 recording = ContextVar("recording", default=True)
 fusing = ContextVar("fusing", default=True)
 
 
 @contextmanager
-def switched(mode: ContextVar[bool], value: bool) -> Iterator[None]:
+def switched(mode: ContextVar[Value], value: Value) -> Iterator[None]:
     token = mode.set(value)
     try:
         yield

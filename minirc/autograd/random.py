@@ -3,12 +3,17 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 
 from minirc.autograd.device import Array, Mask, beside
 
 generator = np.random.default_rng()
+
+# Set while this process has only some rows of a batch: (its rows, the number in the whole batch).
+batch_share: ContextVar[tuple[range, int] | None] = ContextVar("batch_share", default=None)
 
 
 def seed(value: int) -> None:
@@ -19,9 +24,16 @@ def seed(value: int) -> None:
 def keep_mask(x: Array, p: float) -> Mask:
     """A mask shaped like `x` in which each entry is False with probability `p`.
 
-    One 64-bit draw makes four 16-bit numbers, which is fine enough for a dropout rate.
+    One 64-bit draw makes four 16-bit numbers, which is fine enough for a dropout rate. A worker
+    jumps over the numbers of the other workers' rows, so that sharing a batch changes no mask.
     """
-    draws = generator.bit_generator.random_raw(math.ceil(x.size / 4)).view(np.uint16)
+    first, total = 0, x.size
+    if (share := batch_share.get()) and x.shape[:1] == (len(share[0]),):
+        first, total = (rows * (x.size // len(x)) for rows in (share[0].start, share[1]))
+    bits: Any = generator.bit_generator
+    start, stop = first // 4, math.ceil((first + x.size) / 4)
+    draws = bits.advance(start).random_raw(stop - start).view(np.uint16)[first % 4 :]
+    bits.advance(math.ceil(total / 4) - stop)
     return beside(draws[: x.size].reshape(x.shape) >= round(p * 2**16), x)
 
 

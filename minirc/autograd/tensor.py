@@ -37,13 +37,11 @@ class Tensor(Methods):
 
         `grad` is the gradient of the loss at this Tensor. For the loss itself, it is 1.
         """
-        for tensor, found in backpropagate(self, starting_gradient(self, grad)):
+        for tensor, found in backpropagate(self, starting_gradient(self, grad), not retain_graph):
             if tensor.node is None or tensor.retains_grad:
                 # Operations may pass one array to several inputs, so `.grad` gets its own copy.
                 total = found.copy() if tensor.grad is None else tensor.grad + found
                 tensor.grad = beside(total, tensor.data)  # an array, even for a single number
-            if tensor.node is not None and not retain_graph:
-                tensor.node.free()
 
 
 Operand = Tensor | ArrayLike

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
@@ -31,6 +32,11 @@ def import_plugin(file: PathLike) -> None:
     except (SyntaxError, ValueError) as error:
         raise InputError(f"the plugin {file} is not valid Python in UTF-8: {error}") from error
     exec(code, vars(module))
+
+
+def modules() -> list[ModuleType]:
+    """The plugins so far. No other process can import them by their names."""
+    return [sys.modules[f"minirc_plugin_{number}"] for number in range(len(imported))]
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The code that each twin was tested against; see twins.py. A command writes this file:
 
-python -m tests.support.fingerprints
+    python -m tests.support.fingerprints
 """
 
 FINGERPRINTS: dict[str, dict[str, str]] = {
@@ -42,9 +42,9 @@ FINGERPRINTS: dict[str, dict[str, str]] = {
         "autograd.Tensor.__truediv__.__code__": "f80e3dc9",
         "autograd.arithmetic.divide.forward.__code__": "f7658e8a",
         "autograd.arithmetic.multiply.forward.__code__": "4207dd81",
-        "autograd.random.keep_mask.__code__": "16853f8f",
+        "autograd.random.keep_mask.__code__": "2d26e9b6",
         "nn.dropout.Dropout.forward.__wrapped__.__code__": "a15ded88",
-        "nn.dropout.keep_mask.__code__": "16853f8f",
+        "nn.dropout.keep_mask.__code__": "2d26e9b6",
     },
     "GRU": {
         "autograd.Tensor.__add__.__code__": "54fd9f8a",

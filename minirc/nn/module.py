@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
@@ -35,7 +35,7 @@ class Module:
 
     training = True
     # An attention layer returns (output, weights, ...), and names each of the weights here.
-    attention_maps: Collection[str] = ()
+    attention_maps: Any = ()
     forward: Callable[..., Any]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

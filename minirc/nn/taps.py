@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from minirc.autograd import Tensor
 from minirc.autograd.coercion import as_operand
 from minirc.autograd.guards import broadcasts_to
+from minirc.autograd.modes import switched
 from minirc.errors import InputError, ShapeError
 from minirc.nn.module import Module, watcher
 
 Edit = Callable[[Tensor], Any]
-Value = TypeVar("Value")
 
 
 @dataclass
@@ -114,7 +114,7 @@ def is_edited(layer: Module, name: str) -> bool:
 @contextmanager
 def unwatched() -> Iterator[None]:
     """Nothing is recorded or edited inside this block, whatever blocks stand around it."""
-    with _set(_watches, ()), _set(watcher, None), _set(_call, None):
+    with switched(_watches, ()), switched(watcher, None), switched(_call, None):
         yield
 
 
@@ -125,17 +125,8 @@ def _paths(model: Module) -> dict[Module, str]:
 
 
 @contextmanager
-def _set(variable: ContextVar[Value], value: Value) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
-@contextmanager
 def _watching(watch: Watch) -> Iterator[None]:
-    with _set(_watches, (*_watches.get(), watch)), _set(watcher, _run):
+    with switched(_watches, (*_watches.get(), watch)), switched(watcher, _run):
         yield
 
 
@@ -143,7 +134,7 @@ def _run(layer: Module, /, *args: Any, **kwargs: Any) -> Any:
     outer = _call.get()
     call = Call(layer, outer.runs if outer else Counter())
     call.runs[layer] += 1
-    with _set(_call, call):
+    with switched(_call, call):
         result = layer.forward(*args, **kwargs)
     if layer.attention_maps and any(layer in watch.paths for watch in _watches.get()):
         _finish(call, result)

@@ -26,6 +26,9 @@ class ReaderConfig:
     heads: int = whole(4, "attention heads in a transformer block")
     dropout: float = real(0.15, "share of features dropped between layers", least=0, most=0.95)
     word_match: bool = switch("mark the passage words that occur in the question")
+    match_features: bool = switch("tell each word how it and its sentence match the other text")
+    align: bool = switch("give each passage word the vectors of the question words most like it")
+    form_dim: int = whole(0, "size of a learned vector for a word's look and ending", 0, 1024)
 
     word_dim: int = whole(50, "size of a word vector; with --glove, which of a zip's", most=4096)
     max_words: int = whole(10_000, "without --glove, how many words get a learned vector")

@@ -3,14 +3,20 @@
 B: questions, N: context words, M: question words, U: distinct words, H: hidden size.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from minirc import nn
-from minirc.autograd import Mask, Tensor, concatenate
+from minirc.autograd import Tensor, concatenate
+from minirc.nn.aligned import AlignedVectors
 from minirc.reader.config import ReaderConfig
 from minirc.reader.fitting import fit
 from minirc.reader.parts import THEN_SELF, run
+from minirc.squad import matching
 from minirc.squad.batches import Batch
+from minirc.squad.forms import FORMS
 
 
 class ReaderModel(nn.Module):
@@ -25,6 +31,13 @@ class ReaderModel(nn.Module):
         if config.embedding == "words+chars":
             self.chars = nn.CharCNN(num_chars, config.char_dim, config.filters, config.char_width)
             features += config.filters
+
+        self.forms = nn.Embedding(FORMS, config.form_dim) if config.form_dim else None
+        if self.forms is not None:
+            self.forms.weight.data *= 0.1
+        self.align = AlignedVectors(words.weight.shape[1]) if config.align else None
+        features += config.form_dim + config.align * words.weight.shape[1]
+        features += config.match_features * matching.COUNT
 
         # Each slot gets the part that the configuration names; stock_parts.py has ours.
         self.encoder, encoded = fit("encoding", config, features)
@@ -49,24 +62,35 @@ class ReaderModel(nn.Module):
 
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The embedding and encoding layers, which treat context and question alike."""
-        vectors = self.words(batch.word_ids)  # (U, word_dim)
-        if self.chars is not None:
-            vectors = concatenate([vectors, self.chars(batch.char_ids)], axis=-1)
+        words = self.words(batch.word_ids)  # (U, word_dim)
+        spelt = [] if self.chars is None else [self.chars(batch.char_ids)]
+        spelt += [] if self.forms is None else [self.forms(batch.forms)]
+        vectors = concatenate([words, *spelt], axis=-1)  # (U, any)
 
-        def encoded(rows: np.ndarray, marks: Mask | None = None) -> Tensor:
+        def encoded(rows: np.ndarray, hints: Sequence[Any] = ()) -> Tensor:
             x = self.dropout(vectors[rows])
-            if marks is not None:
-                x = concatenate([x, marks[:, :, None]], axis=-1)
+            x = concatenate([x, *hints], axis=-1) if hints else x
             return self.dropout(run(self.encoder, x, rows != 0))
 
-        contexts = batch.passages[batch.passage_of]  # (B, N)
-        if self.config.word_match:  # every word of the question is in the question
-            return encoded(contexts, batch.in_question), encoded(
-                batch.questions, batch.question_mask
+        hints = self.hints(batch, words)
+        if hints or self.training:  # each question gets a dropout mask of its own
+            return (
+                encoded(batch.passages[batch.passage_of], [hint for hint, _ in hints]),
+                encoded(batch.questions, [hint for _, hint in hints]),
             )
-        if self.training:  # each question gets a dropout mask of its own
-            return encoded(contexts), encoded(batch.questions)
         return encoded(batch.passages)[batch.passage_of], encoded(batch.questions)
+
+    def hints(self, batch: Batch, words: Tensor) -> list[tuple[Any, Any]]:
+        """Optional features that compare the texts, each for the context and for the question."""
+        hints: list[tuple[Any, Any]] = []
+        if self.config.word_match:  # every word of the question is in the question
+            hints.append((batch.in_question[:, :, None], batch.question_mask[:, :, None]))
+        if self.config.match_features:
+            hints.append(matching.match_features(batch))
+        if self.align is not None:  # and every one is aligned with itself
+            context, question = words[batch.passages[batch.passage_of]], words[batch.questions]
+            hints.append((self.align(context, question, batch.question_mask)[0], question))
+        return hints
 
     def loss(self, batch: Batch) -> Tensor:
         """-ln p_start - ln p_end at the true answer, averaged over the questions."""

@@ -6,14 +6,12 @@ from typing import Any
 
 from minirc import nn
 from minirc.errors import InputError
-from minirc.patching import definitions
+from minirc.patching import patched
 from minirc.reader.model import ReaderModel
 from minirc.reader.parts import PARTS, THEN_SELF, is_ours
 
 logger = logging.getLogger(__name__)
 
-_WATCHED = ("minirc.nn.", "minirc.autograd.", "minirc.reader.model", "minirc.reader.stock_parts")
-_SHIPPED = definitions(*_WATCHED)
 _REGISTER = (
     "A checkpoint stores only the names of its parts. Register yours with "
     "@minirc.reader.part(slot, name), and choose it by that name"
@@ -61,12 +59,6 @@ def _outline(model: nn.Module, own: tuple[str, ...]) -> dict[str, str]:
             elif isinstance(value, int | float | str) and name not in ignored:
                 outline[key] = repr(value)
     return outline | {path: f"of shape {p.shape}" for path, p in model.named_parameters()}
-
-
-def patched() -> list[str]:
-    """The functions and methods of the layers and the engine that someone has replaced."""
-    now = definitions(*_WATCHED)
-    return sorted({name.split(":")[1] for name, x in _SHIPPED.items() if now.get(name, x) is not x})
 
 
 def warn_of_missing_patches(saved: Iterable[str]) -> None:

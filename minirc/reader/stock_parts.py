@@ -2,6 +2,8 @@
 
 from minirc import nn
 from minirc.autograd import Mask, Tensor
+from minirc.reader.layers.gru_attention import GRUWithAttention
+from minirc.reader.layers.narrow_bidaf import NarrowBiDAF
 from minirc.reader.parts import part
 
 
@@ -22,6 +24,11 @@ def bidaf(features: int) -> nn.Module:
     return nn.BiDAF(features)
 
 
+@part("attention", "narrow-bidaf")
+def narrow_bidaf(features: int) -> nn.Module:
+    return NarrowBiDAF(features)
+
+
 @part("attention", "basic")
 def basic_attention(features: int) -> nn.Module:
     return nn.BasicAttention(features)
@@ -37,6 +44,13 @@ def transformer_modeling(
     features: int, hidden: int, modeling_layers: int, heads: int, dropout: float
 ) -> nn.Module:
     return TransformerLayer(features, 2 * hidden, modeling_layers, heads, dropout)
+
+
+@part("modeling", "gru-attention")
+def gru_with_attention(
+    features: int, hidden: int, modeling_layers: int, heads: int, dropout: float
+) -> nn.Module:
+    return GRUWithAttention(features, hidden, modeling_layers, heads, dropout)
 
 
 @part("modeling", "none")

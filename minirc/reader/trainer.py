@@ -1,19 +1,39 @@
 """Training itself: a batch, its loss, the gradients, a step. training/run.py does the rest."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import count
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from minirc import optim
+from minirc.autograd import Tensor
 from minirc.errors import InputError
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, evaluate
 from minirc.squad.batches import shuffled_groups
+from minirc.squad.cropping import cropped
 from minirc.squad.examples import Example
 from minirc.training.checkpoints import Checkpoint
 from minirc.training.settings import TrainSettings
+from minirc.training.workers import Workers
+
+
+@dataclass(frozen=True)
+class Group:
+    """The examples of one step, and the most words that a passage keeps."""
+
+    examples: list[Example]
+    length: int
+
+
+def loss_of(reader: WordReader, group: Group, rows: range) -> Tensor:
+    """The mean loss of some examples of a group. They are padded as the whole group would be."""
+    passage = min(group.length, max(len(example.passage) for example in group.examples))
+    question = max(len(example.question) for example in group.examples)
+    examples = [cropped(group.examples[row], group.length) for row in rows]
+    return reader.model.loss(reader.batcher(examples, (passage, question)))
 
 
 class Trainer:
@@ -28,40 +48,60 @@ class Trainer:
         held_out: Sequence[Question] = (),
     ) -> None:
         self.reader, self.examples, self.settings, self.steps = reader, examples, settings, steps
-        self.held_out = held_out
-        self.optimizer = optim.Adam(reader.model.train().parameters(), settings.lr)
-        self._groups = self._all_groups()
+        self.held_out, model, decay = held_out, reader.model.train(), settings.weight_decay
+        self.optimizer = (
+            optim.Muon(model, settings.lr, settings.muon_lr, decay)
+            if settings.muon_lr
+            else optim.AdamW(model.parameters(), settings.lr, weight_decay=decay)
+        )
+        self.workers: Workers | None = None  # other processes that take a part of each batch
+        self._order: dict[tuple[int, bool], list[list[Example]]] = {}
 
     def step(self, share_done: float = 0.0) -> tuple[float, int]:
         """Learn from the next batch. Returns its loss and its number of questions."""
-        group = next(self._groups)
+        group, settings = self.next_group(share_done), self.settings
         self.optimizer.zero_grad()
         with np.errstate(all="ignore"):  # the check below says it better than NumPy's warnings
-            loss = self.reader.model.loss(self.reader.batcher(group))
-            loss.backward()
-            norm = optim.clip_grad_norm(self.optimizer.parameters, self.settings.clip)
-        if not math.isfinite(loss.item() + norm):
+            loss = self.backward(group)
+            norm = optim.clip_grad_norm(self.optimizer.parameters, settings.clip)
+        if not math.isfinite(loss + norm):
             raise InputError(
-                f"training stopped at step {self.steps + 1}: the loss is {loss.item():g} and the "
+                f"training stopped at step {self.steps + 1}: the loss is {loss:g} and the "
                 f"gradient's length {norm:g}. Earlier checkpoints are kept; try a lower --lr"
             )
-        factor = optim.cooldown_schedule(share_done, self.settings.cooldown)
-        self.optimizer.lr = factor * self.settings.lr
-        self.optimizer.step()
         self.steps += 1
-        return loss.item(), len(group)
+        warmup = min(1, self.steps / (settings.warmup + 1))
+        self.optimizer.lr = (
+            warmup * optim.cooldown_schedule(share_done, settings.cooldown) * settings.lr
+        )
+        self.optimizer.step()
+        return loss, len(group.examples)
+
+    def backward(self, group: Group) -> float:
+        """Fill in each parameter's `.grad`. Returns the loss."""
+        if self.workers is not None:
+            return self.workers.backward(group, len(group.examples))
+        loss = loss_of(self.reader, group, range(len(group.examples)))
+        loss.backward()
+        return loss.item()
+
+    def next_group(self, share_done: float) -> Group:
+        """An epoch's order follows from the seed and its number, so a run can resume anywhere."""
+        settings, cropping = self.settings, share_done < self.settings.crop
+        epoch, done = divmod(self.steps, math.ceil(len(self.examples) / settings.batch_size))
+        if (epoch, cropping) not in self._order:
+            rng, by = (
+                np.random.default_rng([settings.seed, epoch]),
+                "question" if cropping else "passage",
+            )
+            self._order = {
+                (epoch, cropping): shuffled_groups(self.examples, settings.batch_size, rng, by)
+            }
+        length = settings.crop_length if cropping else sys.maxsize
+        return Group(self._order[epoch, cropping][done], length)
 
     def score(self) -> dict[str, float]:
         return evaluate(self.held_out, self.reader.predict(self.held_out))
 
     def checkpoint(self) -> Checkpoint:
         return self.reader.checkpoint()
-
-    def _all_groups(self) -> Iterator[list[Example]]:
-        """An epoch's order follows from the seed and its number, so a run can resume anywhere."""
-        size = self.settings.batch_size
-        first_epoch, done = divmod(self.steps, math.ceil(len(self.examples) / size))
-        for epoch in count(first_epoch):
-            rng = np.random.default_rng([self.settings.seed, epoch])
-            yield from shuffled_groups(self.examples, size, rng)[done:]
-            done = 0

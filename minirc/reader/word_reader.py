@@ -14,15 +14,17 @@ from minirc import nn
 from minirc.autograd import Tensor, random
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
+from minirc.patching import patched
 from minirc.reader.base import Reader
 from minirc.reader.config import ReaderConfig
 from minirc.reader.explain.labels import Words
 from minirc.reader.model import ReaderModel
-from minirc.reader.saving import check_rebuilt, own_parts, patched, warn_of_missing_patches
+from minirc.reader.saving import check_rebuilt, own_parts, warn_of_missing_patches
 from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens, WordVectors, tokenize
 from minirc.squad.batches import Batcher, sorted_groups
 from minirc.squad.examples import Example, count_words
+from minirc.squad.forms import COMMON
 from minirc.squad.vocabulary import UNKNOWN, Vocabulary, fold
 from minirc.training.checkpoints import BEST, LATEST, Checkpoint, refusing_damage
 
@@ -35,10 +37,15 @@ class WordReader(Reader):
     model: ReaderModel
 
     def __init__(
-        self, config: ReaderConfig, words: Vocabulary, chars: Vocabulary, embedding: nn.Embedding
+        self,
+        config: ReaderConfig,
+        words: Vocabulary,
+        chars: Vocabulary,
+        embedding: nn.Embedding,
+        common: Vocabulary | None = None,
     ) -> None:
         self.config, self.max_answer = config, config.max_answer
-        self.batcher = Batcher(words, chars, config.max_word)
+        self.batcher = Batcher(words, chars, config.max_word, common)
         self.model = ReaderModel(config, embedding, len(chars))
 
     @classmethod
@@ -69,7 +76,8 @@ class WordReader(Reader):
             embedding = nn.Embedding.from_pretrained(table)
         known = sum(count for word, count in counts.items() if words.word_id(word) != UNKNOWN)
         logger.info("word vectors cover %.1f%% of the training text", 100 * known / counts.total())
-        return cls(config, words, Vocabulary.most_common(char_counts, config.max_chars), embedding)
+        chars = Vocabulary.most_common(char_counts, config.max_chars)
+        return cls(config, words, chars, embedding, Vocabulary.most_common(folded_counts, COMMON))
 
     def save(self, path: PathLike) -> None:
         self.checkpoint().save(path)
@@ -83,6 +91,7 @@ class WordReader(Reader):
             "config": asdict(self.config),
             "words": self.batcher.words.items,
             "chars": self.batcher.chars.items,
+            "common": self.batcher.common.items,
             "frozen_words": not self.model.words.weight.requires_grad,
             "patched": patched(),
         }
@@ -96,7 +105,13 @@ class WordReader(Reader):
         if len(words) != len(embedding.weight):
             raise ValueError("its words and their vectors differ in number")
         with random.preserved():
-            reader = cls(ReaderConfig(**saved["config"]), words, chars, embedding)
+            reader = cls(
+                ReaderConfig(**saved["config"]),
+                words,
+                chars,
+                embedding,
+                Vocabulary(saved.get("common", [])),
+            )
         try:
             reader.model.load_state_dict(weights)
         except ValueError as error:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minirc.squad.examples import Example
-from minirc.squad.vocabulary import PADDING, Vocabulary, fold
+from minirc.squad.forms import form, traits
+from minirc.squad.vocabulary import PADDING, Vocabulary, fold, stem
 
 Ids = NDArray[np.intp]
 
@@ -27,6 +28,9 @@ class Batch:
     word_ids: Ids  # (U,)
     char_ids: Ids  # (U, characters)
     folded: Ids  # (U,), equal for words that differ only in case
+    stems: Ids  # (U,), equal for words with one root
+    forms: Ids  # (U,), see forms.py
+    traits: NDArray[np.float32]  # (U, 4), likewise
     passages: Ids  # (P, N)
     passage_of: Ids  # (B,), each question's row of `passages`
     questions: Ids  # (B, M)
@@ -53,61 +57,82 @@ class Batch:
 class Batcher:
     """Holds a reader's vocabularies, and turns examples into a Batch with them."""
 
-    def __init__(self, words: Vocabulary, chars: Vocabulary, max_word: int = 15) -> None:
+    def __init__(
+        self,
+        words: Vocabulary,
+        chars: Vocabulary,
+        max_word: int = 15,
+        common: Vocabulary | None = None,
+    ) -> None:
+        """`common` lists the commonest words of the training text, in order."""
         self.words, self.chars, self.max_word = words, chars, max_word
-        self._seen: dict[str, tuple[Ids, str]] = {}
+        self.common = common or Vocabulary([])
+        self._seen: dict[str, tuple[bytes, bytes, str, str]] = {}
 
-    def _describe(self, word: str) -> tuple[Ids, str]:
-        """The word's id followed by those of its characters, and its folded form."""
+    def _describe(self, word: str) -> tuple[bytes, bytes, str, str]:
+        """The ids of the word, its form and its characters; its traits; its fold; its stem.
+
+        The numbers are kept as bytes, which are quickly joined into one array.
+        """
         if known := self._seen.get(word):
             return known
-        ids = np.zeros(1 + self.max_word, np.intp)
+        ids = np.zeros(2 + self.max_word, np.intp)
         spelling = unicodedata.normalize("NFC", word)[: self.max_word]
-        ids[: 1 + len(spelling)] = self.words.word_id(word), *map(self.chars.char_id, spelling)
-        described = ids, fold(word)
+        if word:  # the empty word is the padding
+            ids[:2] = self.words.word_id(word), form(word, self.common)
+            ids[2 : 2 + len(spelling)] = [*map(self.chars.char_id, spelling)]
+        numbers = np.array(traits(word, self.common), np.float32)
+        described = ids.tobytes(), numbers.tobytes(), fold(word), stem(word)
         if len(self._seen) < 200_000:  # room for all of SQuAD, and a bound for a server
             self._seen[word] = described
         return described
 
-    def __call__(self, examples: Sequence[Example]) -> Batch:
+    def __call__(self, examples: Sequence[Example], lengths: tuple[int, int] = (0, 0)) -> Batch:
+        """Passages and questions are padded to the longest of each, or further to `lengths`."""
         passages: dict[tuple[str, ...], int] = {}
         passage_of = [passages.setdefault(e.passage, len(passages)) for e in examples]
         questions = [e.question for e in examples]
         distinct = dict.fromkeys(chain([""], *passages, *questions))
         rows = {word: row for row, word in enumerate(distinct)}
 
-        def padded(texts: Sequence[tuple[str, ...]]) -> Ids:
-            array = np.zeros((len(texts), max(map(len, texts))), np.intp)
+        def padded(texts: Sequence[tuple[str, ...]], least: int) -> Ids:
+            array = np.zeros((len(texts), max(least, *map(len, texts))), np.intp)
             for line, text in zip(array, texts, strict=True):
                 line[: len(text)] = [rows[word] for word in text]
             return array
 
-        id_rows, forms = zip(*map(self._describe, distinct), strict=True)
-        ids = np.array(id_rows)
-        ids[0] = PADDING
-        form_ids = {form: row for row, form in enumerate(forms)}
+        def numbered(spellings: Sequence[str]) -> Ids:
+            numbers = {spelling: row for row, spelling in enumerate(spellings)}
+            return np.array([numbers[spelling] for spelling in spellings])
+
+        id_rows, trait_rows, folds, stems = zip(*map(self._describe, distinct), strict=True)
+        ids = np.frombuffer(bytearray().join(id_rows), np.intp).reshape(len(rows), -1)
         return Batch(
             word_ids=ids[:, 0],
-            char_ids=ids[:, 1:],
-            folded=np.array([form_ids[form] for form in forms]),
-            passages=padded(list(passages)),
+            char_ids=ids[:, 2:],
+            folded=numbered(folds),
+            stems=numbered(stems),
+            forms=ids[:, 1],
+            traits=np.frombuffer(bytearray().join(trait_rows), np.float32).reshape(len(rows), -1),
+            passages=padded(list(passages), lengths[0]),
             passage_of=np.array(passage_of),
-            questions=padded(questions),
+            questions=padded(questions, lengths[1]),
             spans=np.array([e.span for e in examples]),
         )
 
 
 def shuffled_groups(
-    examples: Sequence[Example], size: int, rng: np.random.Generator
+    examples: Sequence[Example], size: int, rng: np.random.Generator, by: str = "passage"
 ) -> list[list[Example]]:
     """One epoch in random groups whose passages are about as long, so that little is padding.
 
     Sorting the whole epoch would put a passage's questions together. We sort pools of 100 groups.
+    Passages that will be cropped have one length anyway, so then we sort `by` "question".
     """
     shuffled = [examples[i] for i in rng.permutation(len(examples))]
     groups = []
     for start in range(0, len(shuffled), 100 * size):
-        pool = sorted(shuffled[start : start + 100 * size], key=lambda e: len(e.passage))
+        pool = sorted(shuffled[start : start + 100 * size], key=lambda e: len(getattr(e, by)))
         groups += [pool[i : i + size] for i in range(0, len(pool), size)]
     return [groups[i] for i in rng.permutation(len(groups))]
 

@@ -3,8 +3,10 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 PADDING, UNKNOWN = 0, 1
+SENTENCE_ENDS = frozenset(".?!")
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -36,3 +38,13 @@ def fold(word: str) -> str:
     if not word.isascii():
         word = unicodedata.normalize("NFC", word).translate(_PLAIN_QUOTES)
     return word.lower()
+
+
+@lru_cache(maxsize=200_000)
+def stem(word: str) -> str:
+    """A rough root, the same for "invented" and "Inventor", or for "plays" and "played"."""
+    folded = fold(word)
+    for ending in ("ing", "ed", "es", "s", "e"):
+        if folded.endswith(ending) and len(folded) > len(ending) + 2:
+            return folded.removesuffix(ending)[:5]
+    return folded[:5]

@@ -1,0 +1,69 @@
+"""Turning gradients into better parameters."""
+
+import numpy as np
+
+from minirc.autograd import Array, Tensor
+from minirc.optim.groups import Group, Groups, Parameters
+
+
+class Optimizer(Groups):
+    """What SGD and Adam share. To follow a schedule, set `lr` before each step."""
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
+    def step(self) -> None:
+        """Update every parameter that has a gradient."""
+        for parameter, grad, state, group in self.with_gradients():
+            step = float(group["lr"]) * self.uphill(parameter, grad, state, group)
+            parameter.data = (parameter.data - step).astype(parameter.dtype, copy=False)
+
+    def uphill(self, theta: Tensor, grad: Array, state: dict[str, Array], group: Group) -> Array:
+        """Weight decay λ adds ½λθ² to the loss, and so λθ to the gradient."""
+        decay = float(group["weight_decay"])
+        return self.direction(grad + decay * theta.data if decay else grad, state)
+
+    def direction(self, grad: Array, state: dict[str, Array]) -> Array:
+        """Which way is uphill for one parameter. `state` is that parameter's memory."""
+        raise NotImplementedError
+
+
+class SGD(Optimizer):
+    """v ← momentum·v + g;  θ ← θ - lr·v."""
+
+    def __init__(
+        self, parameters: Parameters, lr: float, momentum: float = 0.0, *, weight_decay: float = 0.0
+    ) -> None:
+        super().__init__(parameters, lr, weight_decay)
+        self.momentum = float(momentum)
+
+    def direction(self, grad: Array, state: dict[str, Array]) -> Array:
+        if not self.momentum:
+            return grad
+        state["velocity"] = self.momentum * state.get("velocity", 0) + grad
+        return state["velocity"]
+
+
+class Adam(Optimizer):
+    """m ← β₁m + (1-β₁)g;  v ← β₂v + (1-β₂)g²;  θ ← θ - lr·m̂/(√v̂ + ε).  (Kingma and Ba, 2015)"""
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        lr: float = 0.001,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        super().__init__(parameters, lr, weight_decay)
+        self.betas, self.eps = (float(betas[0]), float(betas[1])), float(eps)
+
+    def direction(self, grad: Array, state: dict[str, Array]) -> Array:
+        beta1, beta2 = self.betas
+        steps = int(state.get("steps", 0)) + 1
+        mean = beta1 * state.get("mean", 0) + (1 - beta1) * grad
+        square = beta2 * state.get("square", 0) + (1 - beta2) * grad * grad
+        state.update(steps=np.array(steps), mean=mean, square=square)
+        # Both averages start at 0, so early on they are too small by these factors.
+        return mean / (1 - beta1**steps) / (np.sqrt(square / (1 - beta2**steps)) + self.eps)

@@ -1,0 +1,41 @@
+"""How large a step is: a cap on the gradient, and schedules for the learning rate."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from minirc.autograd import Tensor
+
+
+def clip_grad_norm(parameters: Iterable[Tensor], max_norm: float) -> float:
+    """Scale all gradients alike, so that their joint length is at most `max_norm`.
+
+    Returns the length before. Where that is not finite, the gradients are left as they are.
+    """
+    if not max_norm > 0:
+        raise ValueError(f"max_norm must be above 0, got {max_norm}")
+    grads = [p.grad for p in dict.fromkeys(parameters) if p.grad is not None]
+    norm = math.sqrt(float(sum(np.square(grad, dtype=np.float64).sum() for grad in grads)))
+    if max_norm < norm < math.inf:
+        for grad in grads:
+            grad *= max_norm / norm
+    return norm
+
+
+def warmup_schedule(step: int, warmup_steps: int) -> float:
+    """The transformer's factor on the learning rate, for steps counted from 1.
+
+    It climbs in a straight line to 1 at `warmup_steps`, then falls as 1/√step.
+    """
+    if step < 1 or warmup_steps < 1:
+        raise ValueError(f"steps count from 1, got step {step} and warmup_steps {warmup_steps}")
+    return min(step / warmup_steps, math.sqrt(warmup_steps / step))
+
+
+def cooldown_schedule(progress: float, share: float) -> float:
+    """A factor on the learning rate, for `progress` from 0 to 1.
+
+    It stays at 1, then falls in a straight line to 0 over the last `share` of the run.
+    """
+    return min(1.0, max(0.0, 1 - progress) / share) if share else 1.0

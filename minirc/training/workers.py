@@ -1,0 +1,151 @@
+"""Sharing each batch among processes, since NumPy does most of its work on one core.
+
+The loss of a batch is the mean over its rows, and so is its gradient. Each process takes some rows,
+and the results are added up, weighted by their numbers of rows. This process is one of them. The
+weights and gradients pass through shared memory, and all else through each worker's pipes.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from minirc.autograd import Array, Tensor, random
+from minirc.autograd.graph import gradients
+from minirc.autograd.memory import reuse_freed_memory
+from minirc.autograd.modes import fusing, switched
+from minirc.errors import InputError
+from minirc.files import plugins
+from minirc.training.shared_memory import attached, new_block, views
+
+Loss = Callable[[Any, range], Tensor]  # the mean loss of some rows of a batch
+THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+PROGRAM = (  # not multiprocessing, which would run the user's script again in each worker
+    "import pickle, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "sys.path[:] = pickle.load(sys.stdin.buffer); "
+    "from minirc.training.workers import serve; serve()"
+)
+
+
+class Workers(ExitStack):
+    """`count` processes in all. Closing this, or the end of this process, ends the others."""
+
+    def __init__(self, loss: Loss, parameters: Sequence[Tensor], count: int) -> None:
+        import cloudpickle  # it can carry a class that was defined in a notebook
+        from threadpoolctl import ThreadpoolController
+
+        super().__init__()
+        self.loss, self.parameters, self.blas = loss, parameters, ThreadpoolController()
+        for module in plugins.modules():
+            cloudpickle.register_pickle_by_value(module)
+        job = cloudpickle.dumps((loss, parameters))
+        with ExitStack() as started:  # if one fails to start, the others are stopped
+            memory, address, passed_on = started.enter_context(new_block(parameters, count))
+            self.weights, *self.found = views(memory, parameters, count)
+            self.others = [self._start(started, passed_on) for _ in range(count - 1)]
+            for number, worker in enumerate(self.others, start=1):
+                self._send(worker, sys.path)
+                self._send(worker, (job, address, number, count))
+            self.push(started.pop_all())
+
+    def backward(self, batch: Any, size: int) -> float:
+        """Set each parameter's `.grad` for a batch of `size` rows. Returns the batch's loss."""
+        count = min(size, 1 + len(self.others))
+        own, *shares = (range(*e) for e in pairwise(size * i // count for i in range(count + 1)))
+        for parameter, shared in zip(self.parameters, self.weights, strict=True):
+            shared[...] = parameter.data
+        modes = random.generator.bit_generator.state, fusing.get()
+        for worker, rows in zip(self.others, shares, strict=False):
+            self._send(worker, (batch, rows, size, *modes))
+        with self.blas.limit(limits=1, user_api="blas"):
+            total, grads = share_of(self.loss, self.parameters, batch, own, size)
+        for worker, found, _ in zip(self.others, self.found, shares, strict=False):
+            loss, reached = self._receive(worker)
+            total += loss
+            for i in reached:
+                grads[i] = grads[i] + found[i] if i in grads else found[i].copy()
+        for i, parameter in enumerate(self.parameters):
+            parameter.grad = np.array(grads[i]) if i in grads else None
+        return total
+
+    @staticmethod
+    def _start(stack: ExitStack, passed_on: Sequence[int]) -> "subprocess.Popen[bytes]":
+        worker = subprocess.Popen(
+            [sys.executable, "-c", PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | dict.fromkeys(THREAD_LIMITS, "1"),
+            pass_fds=passed_on,
+            start_new_session=True,  # a signal to the whole group is for the run to handle
+        )
+        stack.callback(_stop, worker)
+        return worker
+
+    def _send(self, worker: Any, message: object) -> None:
+        with suppress(OSError):  # if it has died, `_receive` says so
+            pickle.dump(message, worker.stdin)
+            worker.stdin.flush()
+
+    def _receive(self, worker: Any) -> Any:
+        try:
+            reply = pickle.load(worker.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            raise InputError(
+                f"a worker process died (exit status {worker.wait()}), perhaps for lack of memory. "
+                "Earlier checkpoints are kept; go on with --resume, and fewer --workers"
+            ) from None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+
+def share_of(
+    loss: Loss, parameters: Sequence[Tensor], batch: Any, rows: range, size: int
+) -> tuple[float, dict[int, Array]]:
+    """What these rows add to the batch's loss, and to the gradient of each parameter by number."""
+    with switched(random.batch_share, (rows, size)), np.errstate(all="ignore"):
+        part = loss(batch, rows) * (len(rows) / size)
+        found = gradients(part, parameters, np.ones_like(part.data), free=True)
+    return part.item(), {i: found[p] for i, p in enumerate(parameters) if p in found}
+
+
+def serve() -> None:
+    """A worker's life. It ends when its pipe closes, as it does however the run's process ends."""
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a layer prints must not land among the replies
+    reuse_freed_memory()
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        job, address, number, count = pickle.load(requests)
+        reply: object
+        try:
+            loss, parameters = pickle.loads(job)
+            blocks = views(attached(address), parameters, count)
+            for parameter, shared in zip(parameters, blocks[0], strict=True):
+                parameter.data = shared
+            while True:
+                batch, rows, size, state, fused = pickle.load(requests)
+                random.generator.bit_generator.state = state
+                with switched(fusing, fused):
+                    value, grads = share_of(loss, parameters, batch, rows, size)
+                for i, grad in grads.items():
+                    blocks[number][i][...] = grad
+                pickle.dump((value, list(grads)), replies)
+                replies.flush()
+        except Exception as error:
+            failed = InputError(f"a worker failed with {error!r}; for more, run with --workers 1")
+            reply = error if type(error) is MemoryError else failed
+        replies.write(pickle.dumps(reply))
+        replies.flush()
+    os._exit(0)
+
+
+def _stop(worker: "subprocess.Popen[bytes]") -> None:
+    worker.kill()
+    with suppress(OSError), worker:  # waits, and closes its pipes
+        pass
