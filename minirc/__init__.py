@@ -8,6 +8,8 @@ from minirc.autograd import (
     Tensor,
     array_module,
     concatenate,
+    grad,
+    gradient_rule,
     log_softmax,
     no_grad,
     plain,
@@ -17,13 +19,47 @@ from minirc.autograd import (
     stack,
     where,
 )
+from minirc.autograd.elementwise import exp, log, relu, sigmoid, sqrt, tanh
+from minirc.autograd.further.arranging import (
+    broadcast_to,
+    expand_dims,
+    ones,
+    pad,
+    randn,
+    repeat,
+    roll,
+    split,
+    squeeze,
+    swapaxes,
+    take_along_axis,
+    zeros,
+)
+from minirc.autograd.further.contracting import einsum
+from minirc.autograd.further.numeric import abs as abs
+from minirc.autograd.further.numeric import (
+    clip,
+    cos,
+    cumsum,
+    logsumexp,
+    maximum,
+    mean,
+    minimum,
+    sin,
+    std,
+    var,
+)
+from minirc.autograd.further.numeric import max as max
+from minirc.autograd.further.numeric import min as min
+from minirc.autograd.further.numeric import sum as sum
 from minirc.checker import GradcheckError, GradcheckReport, gradcheck
 from minirc.errors import InputError, ShapeError
 from minirc.patching import forward_assignments, note_definitions
 from minirc.reader import Answer, Reader
+from minirc.training.weights import load, save
 
 __version__ = "0.1.0"
 
+# abs, max, min and sum are left out, so that `from minirc import *` keeps Python's own.
 __all__ = [
     "Answer",
     "Array",
@@ -36,18 +72,51 @@ __all__ = [
     "ShapeError",
     "Tensor",
     "array_module",
+    "broadcast_to",
+    "clip",
     "concatenate",
+    "cos",
+    "cumsum",
+    "einsum",
+    "exp",
+    "expand_dims",
+    "grad",
     "gradcheck",
+    "gradient_rule",
+    "load",
+    "log",
     "log_softmax",
+    "logsumexp",
+    "maximum",
+    "mean",
+    "minimum",
     "nn",
     "no_grad",
+    "ones",
     "optim",
+    "pad",
     "plain",
     "primitive",
+    "randn",
+    "relu",
+    "repeat",
+    "roll",
+    "save",
     "seed",
+    "sigmoid",
+    "sin",
     "softmax",
+    "split",
+    "sqrt",
+    "squeeze",
     "stack",
+    "std",
+    "swapaxes",
+    "take_along_axis",
+    "tanh",
+    "var",
     "where",
+    "zeros",
 ]
 
 forward_assignments(__name__)  # `minirc.softmax = mine` reaches the layers that call softmax

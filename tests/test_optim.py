@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+import minirc
 from minirc import Tensor, nn, optim
 
 MAKERS = [lambda p: optim.SGD(p, 0.1, momentum=0.5), lambda p: optim.Adam(p, np.float64(0.1))]
@@ -67,3 +68,59 @@ def test_schedules():
     assert [optim.warmup_schedule(step, 4) for step in (1, 2, 4, 16)] == [0.25, 0.5, 1, 0.5]
     assert [optim.cooldown_schedule(done, 0.5) for done in (0, 0.5, 0.75, 1.1)] == [1, 1, 0.5, 0]
     assert optim.cooldown_schedule(1, 0) == 1
+
+
+def test_a_parameter_that_is_unfrozen_later_moves_and_is_restored():
+    def build(frozen):
+        a, b = nn.Parameter([0.0, 0.0], requires_grad=not frozen), nn.Parameter([0.0, 0.0])
+        return optim.Adam([a, b], lr=0.1), a, b
+
+    optimizer, a, b = build(frozen=True)
+    descend(optimizer, b, 2)
+    assert optimizer.state_dict()["0.steps"] == 2  # b's number, as in every stored run
+    a.requires_grad = True
+    descend(optimizer, a, 1)
+    np.testing.assert_allclose(a.data, [0.1, -0.1], rtol=1e-5)
+    for frozen in (False, True):
+        (restored := build(frozen)[0]).load_state_dict(optimizer.state_dict())
+        assert [state["steps"] for state in restored.state] == [1, 2]
+
+
+def test_groups_keep_their_proportions_under_a_schedule():
+    a, b = nn.Parameter([1.0]), nn.Parameter([1.0])
+    optimizer = optim.SGD([{"params": [a]}, {"params": b, "lr": 0.2, "weight_decay": 1}], lr=0.1)
+    optimizer.lr = 0
+    optimizer.lr = 0.05
+    (a + b).backward()
+    optimizer.step()
+    assert (a.item(), b.item()) == pytest.approx((0.95, 0.8))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (lambda p: p, "a list of Tensors"),
+        (lambda p: [p * 0.01], "the result of multiply"),
+        (lambda p: [{"params": [p]}, {"params": [p]}], "two of"),
+        (lambda p: [{"params": [p], "betas": (0, 0)}], "betas"),
+    ],
+)
+def test_what_would_never_move_as_meant_is_refused(given, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        optim.AdamW(given(nn.Parameter([1.0])))
+
+
+def test_muon_moves_each_gate_equally_far_in_all_directions(device):
+    model = nn.GRUCell(40, 32).to(device)
+    before, optimizer = model.state_dict(), optim.Muon(model, lr=0.001, matrix_lr=0.1)
+    model(
+        minirc.randn(64, 40, device=device), minirc.randn(64, 32, device=device)
+    ).sin().sum().backward()
+    optimizer.step()
+    for gate in np.split(model.weight_x.numpy() - before["weight_x"], 3, axis=1):
+        lengths = np.linalg.svd(gate, compute_uv=False)
+        assert 0.06 < lengths.min() < lengths.max() < 0.125
+    assert (
+        (model.weight_x.data - Tensor(before["weight_x"]).to(device).data) * model.weight_x.grad
+    ).sum() < 0
+    np.testing.assert_allclose(abs(model.bias_x.numpy() - before["bias_x"]), 0.001, rtol=1e-3)

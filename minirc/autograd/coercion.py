@@ -23,6 +23,19 @@ def as_floats(data: Any) -> Array:
     return array if keeps_dtype else array.astype(np.float32)
 
 
+def as_tensor(value: Any) -> Tensor:
+    return value if isinstance(value, autograd.Tensor) else autograd.Tensor(value)
+
+
+def as_flag(requires_grad: Any) -> bool:
+    if requires_grad is not True and not (np.ndim(requires_grad) == 0 and requires_grad == 1):
+        raise TypeError(
+            f"requires_grad is True or False, not {requires_grad!r}. Tensor takes the values; "
+            "for a shape, use minirc.zeros or minirc.randn"
+        )
+    return True
+
+
 def as_operand(value: Any, like: Tensor) -> Tensor:
     """Numbers and arrays take the dtype and device of the Tensor that they meet.
 

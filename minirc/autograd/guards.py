@@ -97,11 +97,17 @@ def check_unspent(tensors: Iterable[Tensor]) -> None:
     for tensor in tensors:
         if (node := tensor.node) is None:
             continue
+        if node.backward is None and node.primitive.name == "transpose":
+            raise RuntimeError(
+                "backward() has already been through this transpose and freed it. Run the forward "
+                "pass again, the transpose included: `weight.T` is a result, which does not follow "
+                "its weight. To tie weights, write `x @ embedding.weight.T` in `forward`."
+            )
         if node.backward is None:
             raise RuntimeError(
                 "backward() has already been through this graph and freed it. Run the forward pass "
-                "again, or call backward(retain_graph=True) the first time. If a Tensor such as "
-                "`weight.T` was computed once and kept, compute it in every forward pass instead."
+                "again, or call backward(retain_graph=True) the first time. A state that is "
+                "carried from one step to the next needs .detach()."
             )
         for x in node.inputs:
             if x.version > node.time:

@@ -10,6 +10,10 @@ from minirc.autograd.device import Array, Mask, array_module, beside, device_of,
 
 def as_mask(mask: Any, x: Array) -> Mask:
     """`mask` as a boolean array on the device of `x`."""
+    if hasattr(mask, "requires_grad"):
+        raise TypeError(
+            "a mask is a boolean array, not a Tensor; a comparison, as `x != 0`, makes one"
+        )
     array = beside(mask, x)
     if array.dtype != np.bool_:
         raise TypeError(
@@ -35,6 +39,8 @@ def as_ids(what: str, ids: Any, count: int) -> Array:
 def as_index(key: Any, x: Array) -> tuple[Any, ...]:
     """The index `key` as a tuple whose lists and arrays are on the device of `x`."""
     parts = key if isinstance(key, tuple) else (key,)
+    if any(hasattr(part, "requires_grad") for part in parts):
+        raise TypeError("an index is integers or booleans, not a Tensor; use .numpy().astype(int)")
     arrays = {i: part for i, part in enumerate(parts) if is_index_array(part)}
     if not arrays or device_of(x) == "cpu":
         return parts

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,10 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from minirc import autograd  # its primitives need Tensor, so they are looked up when called
 from minirc.autograd.coercion import as_floats, as_integers
+from minirc.autograd.comparisons import Comparisons
 from minirc.autograd.device import Array, device_of, to_device
+from minirc.autograd.habits import Habits, check_two_axes
+from minirc.autograd.updates import Updates
 
 if TYPE_CHECKING:
     from minirc.autograd.tensor import Operand, Tensor
@@ -21,7 +25,7 @@ Axis = int | tuple[int, ...] | None
 _clock = itertools.count(1)
 
 
-class Methods:
+class Methods(Comparisons, Updates, Habits):
     """The base class of Tensor, and of nothing else."""
 
     __array_ufunc__ = None  # makes `array * tensor` call our __rmul__
@@ -181,9 +185,10 @@ class Methods:
 
     def transpose(self: Tensor, *axes: int | Sequence[int]) -> Tensor:
         """Reorder the axes, as in NumPy: name them all, or none to reverse them."""
-        return autograd.shaping.transpose(
-            self, axes=as_integers(axes) or tuple(range(self.ndim))[::-1]
-        )
+        if len(axes) == 2:
+            check_two_axes(self.ndim, axes)
+        order = as_integers(axes) or tuple(range(self.ndim))[::-1]
+        return autograd.shaping.transpose(self, axes=order)
 
     @property
     def T(self: Tensor) -> Tensor:
@@ -192,7 +197,7 @@ class Methods:
     @property
     def mT(self: Tensor) -> Tensor:
         """Each matrix in a batch transposed: the last two axes change places."""
-        return self.transpose(*range(self.ndim - 2), -1, -2)
+        return self.transpose((*range(self.ndim - 2), -1, -2))
 
     def to(self: Tensor, device: str) -> Tensor:
         """This Tensor on "cpu" or "cuda". Gradients flow back to the original."""
@@ -203,3 +208,62 @@ class Methods:
         if np.dtype(dtype).kind != "f":
             raise TypeError(f"a Tensor holds floats; for {np.dtype(dtype)}, use .numpy().astype()")
         return autograd.shaping.cast(self, dtype=dtype)
+
+    # The rest are in further/.
+
+    def __abs__(self: Tensor) -> Tensor:
+        return autograd.further.numeric.abs(self)
+
+    abs = __abs__
+
+    def sin(self: Tensor) -> Tensor:
+        return autograd.further.numeric.sin(self)
+
+    def cos(self: Tensor) -> Tensor:
+        return autograd.further.numeric.cos(self)
+
+    def min(self: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
+        return autograd.further.numeric.min(self, axis, keepdims)
+
+    def var(self: Tensor, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+        return autograd.further.numeric.var(self, axis, ddof=ddof, keepdims=keepdims)
+
+    def std(self: Tensor, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+        return autograd.further.numeric.std(self, axis, ddof=ddof, keepdims=keepdims)
+
+    def clip(self: Tensor, min: Any = None, max: Any = None) -> Tensor:
+        return autograd.further.numeric.clip(self, min, max)
+
+    def cumsum(self: Tensor, axis: int | None = None) -> Tensor:
+        return autograd.further.numeric.cumsum(self, axis)
+
+    def squeeze(self: Tensor, axis: Axis = None) -> Tensor:
+        return autograd.further.arranging.squeeze(self, axis)
+
+    def swapaxes(self: Tensor, axis1: int, axis2: int) -> Tensor:
+        return autograd.further.arranging.swapaxes(self, axis1, axis2)
+
+    def repeat(self: Tensor, repeats: int | Sequence[int], axis: int | None = None) -> Tensor:
+        return autograd.further.arranging.repeat(self, repeats, axis)
+
+    def flatten(self: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+        """All entries in one row or, as in PyTorch, just these axes joined into one."""
+        shape = self.shape or (1,)
+        start, end = range(len(shape))[start_dim], range(len(shape))[end_dim] + 1
+        if start >= end:
+            raise ValueError(f"flatten: axis {start_dim} comes after axis {end_dim}")
+        return self.reshape(*shape[:start], math.prod(shape[start:end]), *shape[end:])
+
+    def masked_fill(self: Tensor, mask: Any, value: Operand) -> Tensor:
+        """`value` where `mask` is True. As in PyTorch, True here marks what is replaced."""
+        return autograd.shaping.where(mask, value, self)
+
+    def argmax(self: Tensor, axis: Any = None, keepdims: bool = False) -> Any:
+        """NumPy integers, which have no gradient."""
+        return self.numpy().argmax(axis, keepdims=keepdims)
+
+    def argmin(self: Tensor, axis: Any = None, keepdims: bool = False) -> Any:
+        return self.numpy().argmin(axis, keepdims=keepdims)
+
+    def tolist(self: Tensor) -> Any:
+        return self.numpy().tolist()

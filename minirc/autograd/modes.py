@@ -1,4 +1,4 @@
-"""Two switches: whether operations are recorded, and whether layers run their fused twins."""
+"""Switches: whether operations are recorded, and whether layers run their fused twins."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from typing import TypeVar
 Value = TypeVar("Value")
 
 recording = ContextVar("recording", default=True)
+updating = ContextVar("updating", default=False)  # whether `p -= step` moves p; see updates.py
 fusing = ContextVar("fusing", default=True)
 
 
@@ -22,8 +23,8 @@ def switched(mode: ContextVar[Value], value: Value) -> Iterator[None]:
 
 @contextmanager
 def no_grad() -> Iterator[None]:
-    """Record no graph inside this block, as when predicting."""
-    with switched(recording, False):
+    """Record no graph inside this block, as when predicting or updating parameters."""
+    with switched(recording, False), switched(updating, True):
         yield
 
 

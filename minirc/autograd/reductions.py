@@ -10,7 +10,7 @@ from minirc.autograd.tensor import primitive
 
 def _spread(reduced: Array, x: Array, axis: Axis, keepdims: bool) -> Array:
     """Repeat `reduced` along the axes that it lost, up to the shape of `x`."""
-    if axis is not None and not keepdims:
+    if axis is not None and not keepdims and x.ndim:
         reduced = np.expand_dims(reduced, axis)
     return np.broadcast_to(reduced, x.shape)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from minirc.autograd.coercion import as_flag
 from minirc.autograd.device import Array, beside
 from minirc.autograd.graph import Backward, Node, backpropagate
 from minirc.autograd.guards import as_pair, guarded, starting_gradient
@@ -26,7 +27,7 @@ class Tensor(Methods):
 
     def __init__(self, data: ArrayLike, requires_grad: bool = False, name: str = "") -> None:
         self.data = data
-        self.requires_grad = requires_grad
+        self.requires_grad = requires_grad and as_flag(requires_grad)
         self.name = name
         self.grad: Array | None = None
         self.node: Node | None = None  # how it was computed; None for a leaf, which was given

@@ -2,6 +2,7 @@
 
 Read check.py first. It leans on, from the bottom up:
 
+calling.py      what a call asks for: a tuple of inputs, a second derivative
 subject.py      the function and its inputs, as float64 copies, with the randomness held still
 trace.py        one recorded run: its outputs as a vector, and autograd's gradients
 differences.py  finite differences along one direction, with steps of many sizes

@@ -3,13 +3,15 @@
 Every function here takes the evidence against one primitive, and returns advice or None.
 """
 
+import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from minirc.autograd.device import Array
+from minirc.autograd.tensor import Tensor
 from minirc.checker.compare import Comparison, measure
 from minirc.checker.differences import STEPS, USUAL
 from minirc.checker.evidence import Evidence, measured, unravel
@@ -70,17 +72,36 @@ def _constant_factor(e: Evidence) -> str | None:
         if not math.isclose(line.analytic, factor * measured(line)[0], rel_tol=1e-4):
             return None
 
-    advice = f"The gradient is {factor:.5g} times the true one."
-    for d in sorted({d for x in e.trace.values for d in x.shape if d > 1}):
-        for power, hint in (
-            (0.5, "sqrt(d) for an axis of size d = {}: is a 1/sqrt(d) missing?"),
-            (-0.5, "1/sqrt(d) for an axis of size d = {}: is it applied once too often?"),
-            (1, "the size of an axis, {}: is a mean taken for a sum?"),
-            (-1, "1/{}, the size of an axis: is a sum taken for a mean?"),
-        ):
-            if math.isclose(factor, d**power, rel_tol=1e-4):
-                advice += f" That is {hint.format(d)}"
-    return advice
+    hint = next((hint for size, hint in _hints(e) if math.isclose(factor, size, rel_tol=1e-4)), "")
+    return f"The gradient is {factor:.5g} times the true one. {hint}".strip()
+
+
+def _hints(e: Evidence) -> Iterator[tuple[float, str]]:
+    """The factors that this function could have lost or gained, the likeliest first."""
+    output = e.trace.outputs[0]
+    axes = sorted({d for x in e.trace.values for d in x.shape if d > 1})
+    reduced = e.leaf.size / max(output.size, 1)  # entries to each of the output
+    mixes = reduced > 1 or np.count_nonzero(_shares(e, e.worst())) > 1
+    counts = {reduced: "the number of entries behind each output"} if reduced > 1 else {}
+    counts = {d: "the size of an axis" for d in axes if mixes and d > 2} | counts
+    for n, what in counts.items():
+        yield n, f"That is {what}, {n:g}: is the 1/n of a mean missing?"
+        yield 1 / n, f"That is 1 over {what}, {n:g}: is a sum taken for a mean?"
+    for d in axes:
+        if math.sqrt(d) % 1 or _takes_a_root(output, d):  # a whole number may be any constant
+            yield d**0.5, f"That is sqrt(d) for an axis of size d = {d}: is a 1/sqrt(d) missing?"
+            yield d**-0.5, f"That is 1/sqrt(d) for an axis of size d = {d}: is it applied twice?"
+    yield 0.5, "Is a 2 missing, as in the derivative of a square?"
+
+
+def _takes_a_root(output: Tensor, d: int) -> bool:
+    """Whether the primitive's forward has a square root in it, or is given one."""
+    assert output.node is not None
+    code = getattr(inspect.unwrap(output.node.primitive.forward), "__code__", None)
+    values = [*getattr(code, "co_consts", ()), *output.node.options.values()]
+    roots = (0.5, -0.5, d**0.5, d**-0.5)
+    has_root = any(isinstance(x, float) and x in roots for x in values)
+    return has_root or "sqrt" in getattr(code, "co_names", ())
 
 
 def _transpose(e: Evidence) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minirc.checker import cuts, not_finite
+from minirc.checker.calling import differentiated, understood
 from minirc.checker.compare import Comparison
 from minirc.checker.replay import replay
 from minirc.checker.results import GradcheckError, GradcheckReport
@@ -22,15 +23,47 @@ def gradcheck(fn: Callable[..., Any], /, *inputs: Any, **options: Any) -> Gradch
     Tensors and float arrays are checked, on float64 copies; masks, ids and all else are passed
     on. So are the parameters of a Module checked, be it `fn`, the owner of the method `fn`, or an
     input. Raises a GradcheckError that names the primitive at fault and the likely cause.
+
+    `order=2` checks the second derivative as well, unless `order` is an argument of `fn`.
     """
-    with prepared(fn, inputs, options) as subject:
-        trace = Trace(subject, np.random.default_rng(0))
-        cuts.check_connected(trace)
-        not_finite.check_outputs(trace)
-        comparison, kinked = _check_at(trace)
-        if comparison.wrong or comparison.count("kink"):
-            _check_beside_kink(comparison)
-        return _report(comparison, kinked)
+    inputs, options, order = understood(fn, inputs, options)
+    try:
+        return _check(fn, inputs, options, order)
+    except (GradcheckError, TypeError) as error:
+        # A plain float is checked if `fn` can take a Tensor for it. If not, it is a setting.
+        settings = [isinstance(x, float) for x in inputs]
+        if (
+            getattr(error, "cause", "cut graph") != "cut graph"
+            or all(settings)
+            or not any(settings)
+        ):
+            raise
+    return _check(fn, inputs, options, order, floats=False)
+
+
+def _check(
+    fn: Callable[..., Any],
+    inputs: tuple[Any, ...],
+    options: dict[str, Any],
+    order: int,
+    floats: bool = True,
+) -> GradcheckReport:
+    with prepared(fn, inputs, options, floats) as subject:
+        for derivative in range(1, order + 1):
+            trace = Trace(subject, np.random.default_rng(0))
+            try:
+                cuts.check_connected(trace)
+                not_finite.check_outputs(trace)
+                comparison, kinked = _check_at(trace)
+                if comparison.wrong or comparison.count("kink"):
+                    _check_beside_kink(comparison)
+                report = _report(comparison, kinked)
+            except GradcheckError as error:
+                if derivative > 1:
+                    error.notes += (f"This is derivative {derivative}; the lower ones are right.",)
+                raise
+            subject = differentiated(trace)
+    return report
 
 
 def _check_at(trace: Trace) -> tuple[Comparison, tuple[str, ...]]:

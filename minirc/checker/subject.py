@@ -10,6 +10,7 @@ import numpy as np
 
 from minirc.autograd import random
 from minirc.autograd.device import beside, device_of
+from minirc.autograd.modes import switched, updating
 from minirc.autograd.tensor import Tensor
 from minirc.checker.results import GradcheckError
 
@@ -24,7 +25,7 @@ class Subject:
 
 @contextmanager
 def prepared(
-    fn: Callable[..., Any], inputs: tuple[Any, ...], options: dict[str, Any]
+    fn: Callable[..., Any], inputs: tuple[Any, ...], options: dict[str, Any], floats: bool = True
 ) -> Iterator[Subject]:
     """Find what has a gradient in `fn(*inputs, **options)`. Afterwards, all is as it was."""
     leaves: dict[Tensor, str] = {}
@@ -46,7 +47,7 @@ def prepared(
             borrow(value, name)
         elif type(value) in (list, tuple) and any(isinstance(x, Tensor) for x in value):
             return type(value)(adopt(x, f"{name}[{i}]") for i, x in enumerate(value))
-        elif (array := floats_in(value)) is not None:
+        elif (floats or not isinstance(value, float)) and (array := floats_in(value)) is not None:
             value = Tensor(array.astype(np.float64), requires_grad=True)
             leaves[value] = name
         return value
@@ -55,7 +56,8 @@ def prepared(
         rewind()
         return fn(*arguments, **keywords)
 
-    with undo, np.errstate(all="ignore"):  # a step may well overflow, or leave the domain
+    # A step may well overflow, or leave the domain.
+    with undo, np.errstate(all="ignore"), switched(updating, False):
         undo.callback(rewind)
         arguments = list(map(adopt, inputs, argument_names(fn, len(inputs))))
         keywords = {k: adopt(x, k) if isinstance(x, Tensor) else x for k, x in options.items()}

@@ -7,7 +7,7 @@ import numpy as np
 from minirc.autograd.device import Array, beside, to_device
 from minirc.autograd.graph import gradients, topological_order
 from minirc.autograd.guards import starting_gradient
-from minirc.autograd.modes import no_grad, recording, switched
+from minirc.autograd.modes import recording, switched
 from minirc.autograd.tensor import Tensor
 from minirc.checker.results import GradcheckError
 from minirc.checker.subject import Subject, holding
@@ -62,7 +62,7 @@ class Trace:
     def at(self, leaf: Tensor, shift: Array) -> Array:
         """f with one leaf moved by `shift`. NaN where f has no value there."""
         try:
-            with no_grad(), holding(leaf, self.values[leaf] + shift):
+            with switched(recording, False), holding(leaf, self.values[leaf] + shift):
                 moved = _flat(tensors_in(self.subject.call()))
         except (ArithmeticError, AssertionError, ValueError):
             return np.full_like(self.centre, np.nan)
@@ -78,7 +78,7 @@ class Trace:
                 "Others still need that array: write `x = x * 2`, not `x *= 2`.",
                 input=name,
             )
-        with no_grad():
+        with switched(recording, False):
             again = _flat(tensors_in(self.subject.call()))
         slack = 1e4 * self.epsilon * np.abs(self.centre[self.live]).max(initial=0)  # a GPU's sums
         if again.shape != self.centre.shape or (abs(again - self.centre) > slack).any():

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         for option in fields(options):
             name, kind, text = flag(option.name), option.metadata["type"], option.metadata["help"]
             if kind is bool:
-                group.add_argument(name, action="store_true", default=None, help=text)
+                group.add_argument(name, action=argparse.BooleanOptionalAction, help=text)
                 continue
             choices = option.metadata.get("choices")
             text += "" if option.default is None else f" (default: {option.default})"

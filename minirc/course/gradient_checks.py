@@ -18,8 +18,10 @@ from minirc.autograd import (
     gaussian,
     probabilities,
     reductions,
+    rules,
     shaping,
 )
+from minirc.autograd.further import numeric
 from minirc.checker import GradcheckReport, gradcheck
 from minirc.checker.subject import bookmark_randomness
 from minirc.reader.config import PRESETS, ReaderConfig
@@ -76,6 +78,10 @@ def primitive_checks() -> list[Check]:
         call(elementwise.sigmoid, x(2, 3)),
         call(elementwise.relu, x(3, 4)),
         call(gaussian.normal_cdf, x(2, 3)),
+        call(numeric.sin, x(2, 3)),
+        call(numeric.cos, x(2, 3)),
+        call(numeric.running_total, x(2, 3), axis=1),
+        call(rules.scatter, x(2, 4, 3), shape=(4, 3), key=IDS),
         call(reductions.total, x(2, 3, 4), axis=1, keepdims=False),
         call(reductions.mean, x(2, 3, 4), axis=(0, 2), keepdims=True),
         call(reductions.maximum, x(2, 3, 4), axis=-1, keepdims=False),
@@ -118,6 +124,11 @@ def _layers(rng: np.random.Generator) -> list[Check]:
         call(nn.CharCNN(4, 2, filters=5, width=3), IDS),
         call(nn.GRUCell(6, 3), x[:, 0], other[:, 0, :3]),
         call(nn.GRU(6, 3, 2, bidirectional=True, dropout=0.3), x, MASK),
+        call(nn.LSTMCell(6, 3), x[:, 0]),
+        call(nn.LSTM(6, 3, bidirectional=True), x, MASK),
+        call(nn.Conv1d(6, 4, 3, padding="same", groups=2), x),
+        call(nn.Sequential(nn.Linear(6, 5), minirc.tanh), x),
+        call(nn.mse_loss, other, x[:, :3]),
         call(nn.ModelingLayer(6, 5), x, MASK),
         call(nn.dot_product_attention, other, x, x[..., :5], MASK[:, None, :]),
         call(nn.BasicAttention(6), *pair),

@@ -5,9 +5,18 @@ when a twin runs. These functions may change; use them through minirc.nn.
 """
 
 from minirc.autograd.modes import fusing
-from minirc.fused import additive, char_cnn, dropout, gru, layer_norm, linear
+from minirc.fused import additive, char_cnn, dropout, gru, layer_norm, linear, plain_forms
 
-__all__ = ["additive", "char_cnn", "dropout", "enabled", "gru", "layer_norm", "linear"]
+__all__ = [
+    "additive",
+    "char_cnn",
+    "dropout",
+    "enabled",
+    "gru",
+    "layer_norm",
+    "linear",
+    "plain_forms",
+]
 
 
 def enabled() -> bool:

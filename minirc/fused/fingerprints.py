@@ -1,6 +1,6 @@
 """The code that each twin was tested against; see twins.py. A command writes this file:
 
-    python -m tests.support.fingerprints
+python -m tests.support.fingerprints
 """
 
 FINGERPRINTS: dict[str, dict[str, str]] = {
@@ -31,7 +31,7 @@ FINGERPRINTS: dict[str, dict[str, str]] = {
         "autograd.shaping.reshape.forward.__code__": "71e5b77f",
         "autograd.shaping.select.forward.__code__": "7892ad82",
         "autograd.shaping.where.__code__": "ed247af1",
-        "nn.Embedding.__call__.__code__": "8412b74b",
+        "nn.Embedding.__call__.__code__": "fca5f700",
         "nn.char_cnn.CharCNN.forward.__wrapped__.__code__": "08f0e13d",
         "nn.char_cnn.Embedding.forward.__wrapped__.__code__": "6cc6eea9",
         "nn.char_cnn.where.__code__": "ed247af1",
@@ -58,7 +58,7 @@ FINGERPRINTS: dict[str, dict[str, str]] = {
         "autograd.Tensor.sigmoid.__code__": "2c74e310",
         "autograd.Tensor.tanh.__code__": "c8c10a76",
         "autograd.Tensor.to.__code__": "b1c0ab28",
-        "autograd.Tensor.transpose.__code__": "19402899",
+        "autograd.Tensor.transpose.__code__": "91508ec2",
         "autograd.arithmetic.add.forward.__code__": "ab88c71e",
         "autograd.arithmetic.matmul.forward.__code__": "7f630ac3",
         "autograd.arithmetic.multiply.forward.__code__": "4207dd81",
@@ -74,13 +74,13 @@ FINGERPRINTS: dict[str, dict[str, str]] = {
         "autograd.shaping.stack.__code__": "9247d5ed",
         "autograd.shaping.transpose.forward.__code__": "8702e999",
         "autograd.shaping.where.__code__": "ed247af1",
-        "nn.GRUCell.__call__.__code__": "8412b74b",
-        "nn.gru.GRU.forward.__wrapped__.__code__": "7ec2097f",
+        "nn.GRUCell.__call__.__code__": "fca5f700",
+        "nn.gru.GRU.forward.__wrapped__.__code__": "cb2f7efd",
         "nn.gru.GRUCell._gates.__code__": "760f6365",
         "nn.gru.GRUCell.forward.__wrapped__.__code__": "26f825ee",
         "nn.gru.concatenate.__code__": "d0f4c2a1",
         "nn.gru.stack.__code__": "9247d5ed",
-        "nn.gru.unroll.__code__": "36223aaf",
+        "nn.gru.unroll.__code__": "33aeea88",
         "nn.gru.where.__code__": "ed247af1",
     },
     "LayerNorm": {

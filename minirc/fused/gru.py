@@ -17,21 +17,29 @@ from minirc.fused.twins import all_stock, twin
 
 
 @twin(nn.GRU)
-def forward(layer: nn.GRU, x: Tensor, mask: Mask) -> Tensor | None:
+def forward(layer: nn.GRU, x: Tensor, mask: Mask, h0: Tensor | None) -> Tensor | None:
     every = [cell for cells in layer.layers for cell in cells]
     if not all_stock(layer, every, nn.GRUCell) or len({cell.hidden_size for cell in every}) > 1:
         return None
     for depth, cells in enumerate(layer.layers):
-        weights = [w for c in cells for w in (c.weight_x, c.weight_h, c.bias_x, c.bias_h)]
+        weights: list[Tensor] = [
+            w for c in cells for w in (c.weight_x, c.weight_h, c.bias_x, c.bias_h)
+        ]
+        if h0 is not None:
+            weights.append(h0[depth * len(cells) : (depth + 1) * len(cells)])
         x = gru(layer.dropout(x) if depth else x, *weights, mask=mask)
     return x
 
 
 @primitive
 def gru(x: Array, *parameters: Array, mask: Mask) -> tuple[Array, Backward]:
-    """`parameters` are weight_x, weight_h, bias_x and bias_h, for each direction in turn."""
+    """`parameters` are weight_x, weight_h, bias_x and bias_h, for each direction in turn.
+
+    After them may come the first states, (K, B, H).
+    """
     xp = array_module(x)
     (B, T, D), H, K = x.shape, len(parameters[1]), len(parameters) // 4
+    parameters, first = parameters[: 4 * K], parameters[4 * K :]
     weight_x = xp.concatenate(parameters[0::4], axis=1)  # (D, K·3H)
     weight_h = xp.stack(parameters[1::4]).reshape(K, H, 3, H).transpose(2, 0, 1, 3)  # (3, K, H, H)
     padding = xp.nonzero(~xp.stack([mask.T, mask.T[::-1]][:K], axis=1))  # in (T, K, B)
@@ -41,14 +49,14 @@ def gru(x: Array, *parameters: Array, mask: Mask) -> tuple[Array, Backward]:
     # A masked step gets update gate σ(∞) = 1. That keeps the state, and zeroes all its gradients.
     gates[:, 1][padding] = np.inf
     bias_x, bias_h = (xp.stack(parameters[i::4]).reshape(K, 3, 1, H).swapaxes(0, 1) for i in (2, 3))
-    states, resets = _run(gates, weight_h, bias_x, bias_h)
+    states, resets = _run(gates, weight_h, bias_x, bias_h, first[0] if first else 0)
     y = _batch_first(states[1:, None])  # (B, T, K, 1, H)
     y[~mask] = 0
 
     def backward(grad: Array) -> tuple[Array, ...]:
         grad_states = _time_first(grad.reshape(B, T, K, 1, H))[:, 0]  # (T, K, B, H)
         grad_states[padding] = 0
-        grad_gates = _run_backwards(grad_states, gates, states, resets, weight_h)  # (4, K, T, B, H)
+        grad_gates, grad_first = _run_backwards(grad_states, gates, states, resets, weight_h)
 
         from_h = grad_gates[:3].reshape(3, K, T * B, H)
         previous = states[:-1].swapaxes(0, 1).reshape(K, T * B, H)
@@ -64,20 +72,22 @@ def gru(x: Array, *parameters: Array, mask: Mask) -> tuple[Array, Backward]:
         for k in range(K):
             grads += [grad_weight_x[:, k], grad_weight_h[k].reshape(H, 3 * H)]
             grads += [grad_bias_x[k], grad_bias_h[k].reshape(3 * H)]
-        return tuple(grads)
+        return (*grads, grad_first) if first else tuple(grads)
 
     return y.reshape(B, T, K * H), backward
 
 
-def _run(gates: Array, weight_h: Array, bias_x: Array, bias_h: Array) -> tuple[Array, Array]:
+def _run(
+    gates: Array, weight_h: Array, bias_x: Array, bias_h: Array, first: Array | float
+) -> tuple[Array, Array]:
     """Step through time, turning x·W in `gates` into r, z and n.
 
-    Returns the states (T + 1, K, B, H), the first being zero, and r∘(h·Un) for each step.
+    Returns the states (T + 1, K, B, H), from `first` on, and r∘(h·Un) for each step.
     """
     xp = array_module(gates)
     T, _, K, B, H = gates.shape
     states = xp.empty((T + 1, K, B, H), gates.dtype)
-    states[0] = 0
+    states[0] = first
     resets = xp.empty((T, K, B, H), gates.dtype)
     from_h = xp.empty((3, K, B, H), gates.dtype)
     h_rz, h_n = from_h[:2], from_h[2]
@@ -112,8 +122,8 @@ def _run(gates: Array, weight_h: Array, bias_x: Array, bias_h: Array) -> tuple[A
 
 def _run_backwards(
     grad_states: Array, gates: Array, states: Array, resets: Array, weight_h: Array
-) -> Array:
-    """Backpropagation through time. Returns (4, K, T, B, H): dr, dz, dhn and dn.
+) -> tuple[Array, Array]:
+    """Backpropagation through time. Returns dr, dz, dhn and dn, (4, K, T, B, H), and dh at 0.
 
     With dh' the gradient of a step's new state, the gradients before each activation are:
 
@@ -151,7 +161,7 @@ def _run_backwards(
         dh += through_r
         dh += through_z
         dh += through_n
-    return grad_gates
+    return grad_gates, dh
 
 
 def _time_first(array: Array) -> Array:

@@ -11,6 +11,7 @@ from minirc.nn.blocks import (
     TransformerEncoderLayer,
 )
 from minirc.nn.char_cnn import CharCNN
+from minirc.nn.convolution import Conv1d
 from minirc.nn.dropout import Dropout
 from minirc.nn.embedding import Embedding
 from minirc.nn.feed_forward import FeedForward, gelu
@@ -18,13 +19,15 @@ from minirc.nn.gru import GRU, GRUCell
 from minirc.nn.knocking_out import knock_out
 from minirc.nn.layer_norm import LayerNorm
 from minirc.nn.linear import Linear
-from minirc.nn.losses import cross_entropy
+from minirc.nn.losses import cross_entropy, mse_loss
+from minirc.nn.lstm import LSTM, LSTMCell
 from minirc.nn.modeling import ModelingLayer
 from minirc.nn.module import Module, Parameter
 from minirc.nn.multi_head import MultiheadAttention, scaled_dot_product_attention
 from minirc.nn.pointer import AnswerPointer
 from minirc.nn.positional import LearnedPositions, SinusoidalPositions
 from minirc.nn.self_attention import SelfAttention
+from minirc.nn.sequential import Sequential
 from minirc.nn.softmax_output import SoftmaxOutput
 from minirc.nn.taps import edit_attention, record_attention, tap
 from minirc.nn.transformer import Transformer
@@ -32,16 +35,19 @@ from minirc.patching import forward_assignments
 
 __all__ = [
     "GRU",
+    "LSTM",
     "AdditiveScores",
     "AnswerPointer",
     "AttentionMap",
     "BasicAttention",
     "BiDAF",
     "CharCNN",
+    "Conv1d",
     "Dropout",
     "Embedding",
     "FeedForward",
     "GRUCell",
+    "LSTMCell",
     "LayerNorm",
     "LearnedPositions",
     "Linear",
@@ -50,6 +56,7 @@ __all__ = [
     "MultiheadAttention",
     "Parameter",
     "SelfAttention",
+    "Sequential",
     "SinusoidalPositions",
     "SoftmaxOutput",
     "Transformer",
@@ -63,6 +70,7 @@ __all__ = [
     "gelu",
     "knock_out",
     "label_attention",
+    "mse_loss",
     "record_attention",
     "scaled_dot_product_attention",
     "tap",

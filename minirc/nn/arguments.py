@@ -1,6 +1,7 @@
 """The checks on what layers are given. They stand here, so that a layer is only its equations."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -8,10 +9,16 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from minirc.autograd import Array, Mask, Tensor, where
+from minirc.autograd.coercion import as_operand
 from minirc.autograd.device import to_device
 from minirc.autograd.guards import broadcasts_to
 from minirc.autograd.indexing import as_ids, as_mask
 from minirc.errors import ShapeError
+
+PADDING = (
+    "That argument marks padding, with a row for each sequence. To hide the future, pass "
+    "causal=True; for a mask with a row for each query, pass attn_mask="
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,10 +38,35 @@ def check_shape(what: str, array: Any, *axes: tuple[str, int | None]) -> None:
 
 def sequence_mask(layer: Any, name: str, mask: Any, x: Array) -> Mask:
     """The (batch, length) mask of the sequence `x`, on its device."""
-    what = f"{type(layer).__name__} {name}"
+    kind = type(layer).__name__
+    if isinstance(mask, Tensor):  # as from PyTorch's attention(query, key, value) or gru(x, h0)
+        call = ", ".join(inspect.signature(layer.forward).parameters)
+        memory = " Keys and values both come from `memory`." * ("memory" in call)
+        raise TypeError(
+            f"{kind} takes ({call}), and got a Tensor as `{name}`, a boolean array.{memory}"
+        )
     mask = as_mask(mask, x)
-    check_shape(what, mask, ("batch", x.shape[0]), ("length", x.shape[1]))
+    attends, square = (
+        "Transformer" in kind or hasattr(layer, "heads"),
+        mask.shape == x.shape[1:2] * 2,
+    )
+    if attends and square and len(mask) != len(x):
+        raise ShapeError(
+            f"{kind} {name} has shape {mask.shape}, "
+            f"expected (batch={len(x)}, length={x.shape[1]}). {PADDING}"
+        )
+    check_shape(f"{kind} {name}", mask, ("batch", x.shape[0]), ("length", x.shape[1]))
+    if hasattr(layer, "heads") and square and _triangle(mask) is not None:
+        warnings.warn(f"{kind} got a triangular `{name}`. {PADDING}", stacklevel=2)
     return mask
+
+
+def _triangle(mask: Mask) -> str | None:
+    """Which entries of a square mask are True, if they are just those of a triangle."""
+    host, below = to_device(mask, "cpu"), np.tri(len(mask), dtype=bool)
+    triangles = {"past": below, "future": ~below, "not past": below.T, "strictly past": ~below.T}
+    matches = (name for name, triangle in triangles.items() if np.array_equal(host, triangle))
+    return next(matches, None) if len(mask) > 1 else None
 
 
 def finite_padding(x: Any, mask: Mask) -> Any:
@@ -72,6 +104,63 @@ def spellings(layer: Any, given: Any, sizes: dict[str, int]) -> Array:
     if not found.shape or found.shape[-1] == 0:
         raise ShapeError(f"CharCNN ids have shape {found.shape}, expected (..., characters)")
     return found
+
+
+def query_mask(layer: Any, given: Any, sizes: dict[str, int]) -> Any:
+    """(N, M), (B, N, M) or (B, H, N, M), as a mask that broadcasts to the last of these."""
+    if given is None:
+        return True
+    mask, full = (
+        as_mask(given, layer.parameters()[0].data),
+        (sizes["B"], layer.heads, sizes["N"], sizes["M"]),
+    )
+    if mask.ndim == 2 and _triangle(mask) == "future":
+        warnings.warn(
+            "attn_mask keeps only the future: in minirc True keeps, where PyTorch's layers take it "
+            "to hide; pass ~attn_mask, or causal=True",
+            stacklevel=2,
+        )
+    spread = mask[:, None] if mask.ndim == 3 else mask
+    if mask.ndim < 2 or not broadcasts_to(spread.shape, full):
+        raise ShapeError(
+            f"attn_mask has shape {mask.shape}, expected (queries={full[2]}, keys={full[3]}), with "
+            f"or without batch={full[0]}, or batch and heads={full[1]}, in front"
+        )
+    return spread
+
+
+def first_states(layer: Any, given: Any, sizes: dict[str, int]) -> Tensor | None:
+    """(cells, batch, hidden). A layer of one cell may leave out the first axis."""
+    if given is None:
+        return None
+    cells = [cell for row in layer.layers for cell in row]
+    states = as_operand(given, cells[0].weight_h)
+    states = states[None] if states.ndim == 2 and len(cells) == 1 else states
+    axes = (
+        ("layers·directions", len(cells)),
+        ("batch", sizes["B"]),
+        ("hidden", cells[0].hidden_size),
+    )
+    check_shape(f"{type(layer).__name__} first state", states, *axes)
+    return states
+
+
+def state_and_memory(layer: Any, given: Any, sizes: dict[str, int]) -> Any:
+    if given is not None and not (isinstance(given, tuple | list) and len(given) == 2):
+        raise TypeError("LSTMCell takes its state as a pair: cell(x, (h, c))")
+    for x in given or ():
+        check_shape("LSTMCell state", x, ("batch", sizes["B"]), ("hidden", layer.hidden_size))
+    return given
+
+
+def long_enough(layer: Any, x: Any, sizes: dict[str, int]) -> Any:
+    """(batch, length, channels), with room for one window of a convolution."""
+    check_shape(
+        "Conv1d input", x, ("batch", None), ("length", None), ("channels", layer.in_channels)
+    )
+    if x.shape[1] + sum(layer.padding) < layer.reach:
+        raise ShapeError(f"Conv1d input has length {x.shape[1]}, too short for its kernel")
+    return x
 
 
 def within_table(layer: Any, x: Any, sizes: dict[str, int]) -> Any:
@@ -132,6 +221,19 @@ def classification(logits: Any, targets: Any, **others: Any) -> dict[str, Any]:
             f"cross_entropy got logits {logits.shape} and targets {targets.shape}, "
             "expected (..., classes) and (...)"
         )
+    if not 0 <= (smoothing := others.get("label_smoothing", 0)) <= 1:
+        raise ValueError(f"label_smoothing must be from 0 to 1, got {smoothing}")
     counted = targets[targets != others.get("ignore_index")]
     as_ids("cross_entropy targets", counted, logits.shape[-1])
     return {"targets": targets if counted.size else targets.astype(np.intp)}
+
+
+def regression(predictions: Any, targets: Any) -> dict[str, Any]:
+    """(B, 1) against (B,) would broadcast, and compare every prediction with every target."""
+    targets = as_operand(targets, predictions)
+    if targets.shape != predictions.shape:
+        raise ShapeError(
+            f"mse_loss got predictions {predictions.shape} and targets {targets.shape}, "
+            "expected the same shape"
+        )
+    return {"targets": targets}

@@ -13,6 +13,14 @@ from minirc.nn.feed_forward import FeedForward
 from minirc.nn.layer_norm import LayerNorm
 from minirc.nn.module import Module
 from minirc.nn.multi_head import MultiheadAttention
+from minirc.nn.takes import ALL, takes
+
+
+class Sight(TypedDict, total=False):
+    """Keywords for a block's self-attention, which limit the words that each word sees."""
+
+    causal: bool
+    attn_mask: Mask
 
 
 class Residual(Module):
@@ -50,8 +58,9 @@ class TransformerEncoderLayer(Module):
         self.feed_forward = FeedForward(dim, feed_forward, activation)
         self.residuals = [Residual(dim, dropout, norm_first, eps) for _ in range(2)]
 
-    def forward(self, x: Tensor, mask: Mask | None = None) -> Tensor:
-        x = self.residuals[0](x, lambda x: self.attention(x, mask=mask)[0])  # (B, N, D)
+    @takes(x="B N D", mask="B N")
+    def forward(self, x: Tensor, mask: Mask = ALL, **sight: Unpack[Sight]) -> Tensor:
+        x = self.residuals[0](x, lambda x: self.attention(x, mask=mask, **sight)[0])  # (B, N, D)
         return self.residuals[1](x, self.feed_forward)  # (B, N, D)
 
 
@@ -74,11 +83,18 @@ class TransformerDecoderLayer(Module):
         self.feed_forward = FeedForward(dim, feed_forward, activation)
         self.residuals = [Residual(dim, dropout, norm_first, eps) for _ in range(3)]
 
+    @takes(x="B N D", mask="B N")
     def forward(
-        self, x: Tensor, memory: Tensor, mask: Mask | None = None, memory_mask: Mask | None = None
+        self,
+        x: Tensor,
+        memory: Tensor | None = None,
+        mask: Mask = ALL,
+        memory_mask: Mask | None = None,
+        **sight: Mask,
     ) -> Tensor:
-        x = self.residuals[0](x, lambda x: self.attention(x, mask=mask, causal=True)[0])
-        x = self.residuals[1](x, lambda x: self.cross_attention(x, memory, memory_mask)[0])
+        x = self.residuals[0](x, lambda x: self.attention(x, mask=mask, causal=True, **sight)[0])
+        if memory is not None:  # a language model has none
+            x = self.residuals[1](x, lambda x: self.cross_attention(x, memory, memory_mask)[0])
         return self.residuals[2](x, self.feed_forward)  # (B, N, D)
 
 
@@ -101,9 +117,9 @@ class TransformerEncoder(Module):
         self.layers = [TransformerEncoderLayer(dim, heads, **options) for _ in range(num_layers)]
         self.norm = _final_norm(dim, options)
 
-    def forward(self, x: Tensor, mask: Mask | None = None) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask | None = None, **sight: Unpack[Sight]) -> Tensor:
         for layer in self.layers:
-            x = layer(x, mask)  # (B, N, D)
+            x = layer(x, mask, **sight)  # (B, N, D)
         return x if self.norm is None else self.norm(x)
 
 
@@ -117,10 +133,15 @@ class TransformerDecoder(Module):
         self.norm = _final_norm(dim, options)
 
     def forward(
-        self, x: Tensor, memory: Tensor, mask: Mask | None = None, memory_mask: Mask | None = None
+        self,
+        x: Tensor,
+        memory: Tensor | None = None,
+        mask: Mask | None = None,
+        memory_mask: Mask | None = None,
+        **sight: Mask,
     ) -> Tensor:
         for layer in self.layers:
-            x = layer(x, memory, mask, memory_mask)  # (B, N, D)
+            x = layer(x, memory, mask, memory_mask, **sight)  # (B, N, D)
         return x if self.norm is None else self.norm(x)
 
 

@@ -3,9 +3,12 @@
 B: batch, T: time steps, D: input features, H: hidden features.
 """
 
+from itertools import repeat
+
 import numpy as np
 
 from minirc.autograd import Mask, Tensor, concatenate, stack, where
+from minirc.nn import arguments
 from minirc.nn.dropout import Dropout
 from minirc.nn.module import Module, uniform
 from minirc.nn.takes import ALL, takes
@@ -71,20 +74,22 @@ class GRU(Module):
         self.layers = [[GRUCell(size, hidden_size) for _ in range(directions)] for size in sizes]
         self.dropout = Dropout(dropout)
 
-    @takes(x="B T input_size", mask="B T")
-    def forward(self, x: Tensor, mask: Mask = ALL) -> Tensor:
+    @takes(x="B T input_size", mask="B T", h0=arguments.first_states)
+    def forward(self, x: Tensor, mask: Mask = ALL, *, h0: Tensor | None = None) -> Tensor:
+        """`h0` holds each cell's first state, (layers·directions, B, H). Without it they are 0."""
+        first = repeat(None) if h0 is None else iter(h0)
         for depth, cells in enumerate(self.layers):
             if depth > 0:
                 x = self.dropout(x)
-            runs = [unroll(cell, x, mask, reverse=i == 1) for i, cell in enumerate(cells)]
+            runs = [unroll(cell, x, mask, i == 1, next(first)) for i, cell in enumerate(cells)]
             x = concatenate(runs, axis=-1)
         return x
 
 
-def unroll(cell: GRUCell, x: Tensor, mask: Mask, reverse: bool) -> Tensor:
+def unroll(cell: GRUCell, x: Tensor, mask: Mask, reverse: bool, h: Tensor | None = None) -> Tensor:
     """Run one cell along the sequence, from its start or from its end."""
     times = range(x.shape[1])
-    h, states = None, {}
+    states = {}
     for t in reversed(times) if reverse else times:
         h = where(mask[:, t, None], cell(x[:, t], h), 0 if h is None else h)  # (B, H)
         states[t] = h

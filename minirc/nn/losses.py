@@ -1,24 +1,39 @@
-"""Cross-entropy."""
+"""Cross-entropy, and the mean squared error."""
 
 from typing import Any
 
 import numpy as np
 
-from minirc.autograd import Mask, Tensor, log_softmax
+from minirc.autograd import Mask, Tensor, log_softmax, where
 from minirc.nn import arguments
 from minirc.nn.arguments import checked_by
 
 
 @checked_by(arguments.classification)
 def cross_entropy(
-    logits: Tensor, targets: Any, mask: Mask | None = None, ignore_index: int | None = None
+    logits: Tensor,
+    targets: Any,
+    mask: Mask | None = None,
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
 ) -> Tensor:
     """The mean of -ln softmax(logits)[target], for logits (..., C) and integer targets (...).
 
     `mask` keeps the classes that may be chosen. Targets equal to `ignore_index` do not count.
+    `label_smoothing` is the share of each target that is spread evenly over those classes.
     """
-    classes = logits.shape[-1]
     rows = np.flatnonzero(targets != ignore_index)  # (R,)
-    columns = targets.reshape(-1)[rows]  # (R,)
-    log_probabilities = log_softmax(logits, mask=mask).reshape(-1, classes)
-    return -log_probabilities[rows, columns].sum() / max(len(rows), 1)
+    log_p = log_softmax(logits, mask=mask).reshape(-1, logits.shape[-1])
+    scores = log_p[rows, targets.reshape(-1)[rows]]  # (R,)
+    if label_smoothing:
+        allowed = log_p[rows] > -np.inf  # (R, C)
+        evenly = where(allowed, log_p[rows], 0).sum(axis=1) / allowed.sum(axis=1)
+        scores = (1 - label_smoothing) * scores + label_smoothing * evenly
+    return -scores.mean() if len(rows) else scores.sum()
+
+
+@checked_by(arguments.regression)
+def mse_loss(predictions: Tensor, targets: Any) -> Tensor:
+    """The mean of (prediction - target)²."""
+    errors = predictions - targets
+    return (errors * errors).mean()

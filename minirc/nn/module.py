@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from minirc.autograd import Array, Tensor, random
 from minirc.autograd.device import beside, to_device
+from minirc.autograd.modes import switched, updating
 from minirc.errors import ShapeError
+from minirc.nn import inspection
 
 # While attention is recorded or edited, every layer is called through this. See taps.py.
 watcher: ContextVar[Callable[..., Any] | None] = ContextVar("watcher", default=None)
@@ -38,7 +40,10 @@ class Module:
     attention_maps: Any = ()
     forward: Callable[..., Any]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if updating.get():  # inside a layer, `h += x` never changes a parameter that h stands for
+            with switched(updating, False):
+                return Module.__call__(self, *args, **kwargs)
         if watch := watcher.get():
             return watch(self, *args, **kwargs)
         return self.forward(*args, **kwargs)
@@ -49,7 +54,9 @@ class Module:
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Every Parameter in the tree. One that is shared appears once, under its first name."""
-        return [(name, x) for name, x in _walk("", self, set()) if isinstance(x, Parameter)]
+        tensors = [(name, x) for name, x in _walk("", self, set()) if isinstance(x, Tensor)]
+        inspection.check_for_strays(self, tensors)
+        return [(name, x) for name, x in tensors if isinstance(x, Parameter)]
 
     def parameters(self) -> list[Parameter]:
         return [parameter for _, parameter in self.named_parameters()]
@@ -100,9 +107,12 @@ class Module:
         for name, parameter in parameters.items():
             parameter.data = beside(state[name], parameter.data).astype(parameter.dtype)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        inspection.check_replacement(self, name, value)
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
-        count = sum(parameter.size for parameter in self.parameters())
-        return f"<{type(self).__name__} with {count:,} parameters>"
+        return inspection.tree(self)
 
 
 @contextmanager
@@ -118,13 +128,13 @@ def evaluating(model: Module) -> Iterator[None]:
             module.training = True
 
 
-def _walk(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, Module | Parameter]]:
-    """Every Module and Parameter that `value` leads to, once, with its dotted path."""
-    if not isinstance(value, Module | Parameter | list | tuple | dict) or id(value) in seen:
+def _walk(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, Module | Tensor]]:
+    """Every Module and Tensor that `value` leads to, once, with its dotted path."""
+    if not isinstance(value, Module | Tensor | list | tuple | dict) or id(value) in seen:
         return
     seen.add(id(value))
     children: Mapping[Any, object]
-    if isinstance(value, Module | Parameter):
+    if isinstance(value, Module | Tensor):
         yield name, value
         children = vars(value) if isinstance(value, Module) else {}
     else:

@@ -56,17 +56,23 @@ class MultiheadAttention(Module):
         self.value = Linear(dim, dim)
         self.output = Linear(dim, dim)
 
-    @takes(x="B N dim", memory="B M dim", mask="B M")
+    @takes(x="B N dim", memory="B M dim", mask="B M", attn_mask=arguments.query_mask)
     def forward(
-        self, x: Tensor, memory: Tensor | None = None, mask: Mask = ALL, *, causal: bool = False
+        self,
+        x: Tensor,
+        memory: Tensor | None = None,
+        mask: Mask = ALL,
+        *,
+        causal: bool = False,
+        attn_mask: Mask = ALL,
     ) -> tuple[Tensor, Tensor]:
         """The output (B, N, D) and the weights (B, H, N, M) of `x` looking at `memory`.
 
-        Without a memory, `x` looks at itself. `mask` (B, M) keeps the words that may be seen.
-        With `causal`, word i sees only the words up to i.
+        Without a memory, `x` looks at itself. `mask` (B, M) keeps the words that may be seen, and
+        `attn_mask` (N, M) those that each word may see. With `causal`, word i sees words 0 to i.
         """
         memory = x if memory is None else memory
-        visible = mask[:, None, None, :]  # (B, 1, 1, M)
+        visible = mask[:, None, None, :] & attn_mask  # broadcasts to (B, H, N, M)
         if causal:
             visible = visible & array_module(mask).tri(x.shape[1], memory.shape[1], dtype=bool)
 

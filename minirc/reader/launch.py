@@ -2,8 +2,11 @@
 
 import hashlib
 import logging
+import statistics
 import time
-from dataclasses import asdict, fields
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ from minirc.autograd.device import to_device
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
 from minirc.reader.config import ReaderConfig
-from minirc.reader.trainer import Trainer
+from minirc.reader.trainer import Trainer, loss_of
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, answered, read_questions, read_vectors
 from minirc.squad.downloads import cached
@@ -24,10 +27,12 @@ from minirc.training.fields import flag
 from minirc.training.folder import claimed, explaining_memory
 from minirc.training.run import Record, Run
 from minirc.training.settings import LENGTHS, TrainSettings
+from minirc.training.sharing import start, usual_count
 
 logger = logging.getLogger(__name__)
 
 Files = dict[str, str | None]
+LEAST_WORK = 1e6  # tokens × hidden² in a step, below which a worker costs more than it saves
 
 
 def train(
@@ -44,7 +49,7 @@ def train(
     """Train a reader into the folder `out`, as `minirc train` does. Returns its best scores.
 
     `options` are the fields of ReaderConfig and TrainSettings. A resumed run keeps its own, apart
-    from its length. Ctrl-C saves the run before it raises KeyboardInterrupt.
+    from its length and its workers. Ctrl-C saves the run before it raises KeyboardInterrupt.
     """
     started, folder = time.monotonic(), Path(out)
     to_device(0, device)  # a missing GPU should not wait for the data to load
@@ -52,15 +57,18 @@ def train(
     files: Files = {name: str(Path(path).absolute()) for name, path in given.items() if path}
     with claimed(folder, resume), explaining_memory(folder, "--batch-size or --hidden"):
         if resume:
-            run = _resumed(folder, preset, files, options, device)
+            run, trainer = _resumed(folder, preset, files, options, device)
         else:
-            run = _new(folder, preset or "bidaf", files, options, device)
-        run.finish(started)
+            run, trainer = _new(folder, preset or "bidaf", files, options, device)
+        with _sharing(trainer, device):
+            run.finish(started)
     assert run.record.best is not None
     return {name: run.record.best[name] for name in ("step", "exact_match", "f1")}
 
 
-def _new(folder: Path, preset: str, files: Files, options: dict[str, Any], device: str) -> Run:
+def _new(
+    folder: Path, preset: str, files: Files, options: dict[str, Any], device: str
+) -> tuple[Run, Trainer]:
     for_settings = {field.name for field in fields(TrainSettings)}
     settings = TrainSettings(**{k: v for k, v in options.items() if k in for_settings})
     config = ReaderConfig.preset(
@@ -76,12 +84,12 @@ def _new(folder: Path, preset: str, files: Files, options: dict[str, Any], devic
     reader.model.to(device)
     logger.info(f"training on {len(examples):,} questions and scoring on {len(held_out):,}")
     trainer = Trainer(reader, examples, settings, held_out=held_out)
-    return Run(folder, trainer, Record(preset, files, fingerprint))
+    return Run(folder, trainer, Record(preset, files, fingerprint)), trainer
 
 
 def _resumed(
     folder: Path, preset: str | None, files: Files, options: dict[str, Any], device: str
-) -> Run:
+) -> tuple[Run, Trainer]:
     path = folder / LATEST
     checkpoint = Checkpoint.load(path)
     with refusing_damage(path):
@@ -90,11 +98,12 @@ def _resumed(
 
     own = {"preset": record.preset} | asdict(reader.config) | asdict(settings)
     for name, value in ({"preset": preset or record.preset} | options).items():
-        if name not in LENGTHS and value != own[name]:
+        if name not in (*LENGTHS, "workers") and value != own[name]:
             raise InputError(
                 f"the run in {folder} has {flag(name)} {own[name]}, not {value}; "
                 "leave the flag out to resume it, or choose another --out"
             )
+    settings = replace(settings, workers=options.get("workers", settings.workers))
     if glove := files.get("glove"):
         _check_vectors(glove, reader, record, folder)
 
@@ -113,7 +122,25 @@ def _resumed(
         random.generator.bit_generator.state = saved["random"]
     run = Run(folder, trainer, record)
     run.resume(options)
-    return run
+    return run, trainer
+
+
+def _sharing(trainer: Trainer, device: str) -> AbstractContextManager[object]:
+    """Give the trainer its workers, for as long as the result is held open."""
+    settings, reader = trainer.settings, trainer.reader
+    if device != "cpu" and (settings.workers or 1) > 1:
+        raise InputError("--workers shares a batch among CPU cores; with a GPU, give --workers 1")
+    rows = min(settings.batch_size, len(trainer.examples))
+    tokens = statistics.fmean(len(example.passage) for example in trainer.examples)
+    paying = int(rows * tokens * reader.config.hidden**2 / LEAST_WORK)
+    count = settings.workers or min(usual_count(rows), paying)
+    if device == "cpu" and count > 1:
+        trained = [p for p in reader.model.parameters() if p.requires_grad]
+        first = trainer.next_group(0.0)
+        trainer.workers = start(
+            partial(loss_of, reader), trained, count, first, len(first.examples)
+        )
+    return trainer.workers or nullcontext()
 
 
 def _check_vectors(glove: str, reader: WordReader, record: Record, folder: Path) -> None:

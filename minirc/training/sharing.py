@@ -46,6 +46,7 @@ def start(
         with random.preserved():
             found = workers.backward(batch, size)
         if math.isclose(found, expected, rel_tol=1e-4):
+            logger.info("sharing each batch among %d processes", count)
             return workers
         reason = "the model gives another loss when a batch is shared"
     except Exception as error:  # what pickling a user's part can raise is anyone's guess
@@ -55,5 +56,6 @@ def start(
     return _alone(reason)
 
 
-def _alone(reason: str) -> None:
+def _alone(reason: str) -> Workers | None:
     logger.warning("training in one process, as %s", reason)
+    return None

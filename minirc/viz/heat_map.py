@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
-from minirc.autograd import Array
+from minirc.autograd import Tensor
+from minirc.autograd.device import to_device
 from minirc.nn.arguments import check_shape
 from minirc.viz.figures import literal, new_figure
 
@@ -14,13 +16,14 @@ MOST_LABELS = 120  # on one axis; beyond it, only some of the words are named
 
 
 def heat_map(
-    values: Array,
+    values: Tensor | ArrayLike,
     rows: Sequence[str],
     columns: Sequence[str],
     title: str = "",
     label: str = "weight",
 ) -> Figure:
     """A (rows, columns) matrix with a word at each row and column."""
+    values = values.numpy() if isinstance(values, Tensor) else to_device(values, "cpu")
     check_shape("heat_map values", values, ("rows", len(rows)), ("columns", len(columns)))
     width, height = (0.2 * min(len(words), MOST_LABELS) for words in (columns, rows))
     figure = new_figure(max(5, 2.4 + width), max(2.6, 1.6 + height))

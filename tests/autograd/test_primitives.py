@@ -87,6 +87,7 @@ def test_reductions(device, shape, keepdims, data, rng):
         verify(reduce, reduce, device, rng.normal(size=shape))
 
 
+@pytest.mark.filterwarnings("ignore:transpose.* leaves a matrix as it is")
 @checks(shaping.reshape, shaping.transpose)
 @given(shape=filled_shapes, data=st.data(), rng=rngs)
 def test_reshape_and_transpose(device, shape, data, rng):

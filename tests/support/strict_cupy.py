@@ -136,7 +136,9 @@ _UFUNCS = """absolute add cos divide exp isfinite isnan log matmul maximum minim
 _FUNCTIONS = """arange argmax ascontiguousarray broadcast_to clip concatenate copyto einsum empty
     empty_like expand_dims eye full moveaxis ones ones_like split stack swapaxes take_along_axis tri
     tril where zeros zeros_like""".split()  # noqa: SIM905
-_METHODS = "all any argmax astype clip copy max mean min ravel squeeze sum swapaxes transpose var"
+_METHODS = (
+    "all any argmax astype clip copy cumsum max mean min ravel squeeze sum swapaxes transpose var"
+)
 _OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor"
 
 globals().update({name: _lift(getattr(np, name), elementwise=True) for name in _UFUNCS})

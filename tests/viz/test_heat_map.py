@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import minirc
+from minirc import Tensor
 from minirc.viz.figures import render, save_figure
 from minirc.viz.heat_map import heat_map
 
@@ -27,3 +28,10 @@ def test_wrong_labels_and_unknown_formats_are_refused(tmp_path):
         heat_map(np.eye(2), ["a"], ["a", "b"])
     with pytest.raises(minirc.InputError, match=r"\.png"):
         save_figure(heat_map(np.eye(1), ["a"], ["a"]), tmp_path / "map.docx")
+
+
+def test_a_tensor_or_a_list_is_drawn_as_its_array_is():
+    for values in ([[0.2, 0.8]], Tensor([[0.2, 0.8]], requires_grad=True)):
+        np.testing.assert_allclose(
+            heat_map(values, "a", "bc").axes[0].images[0].get_array(), [[0.2, 0.8]]
+        )

@@ -1,0 +1,52 @@
+"""Looking a Module over: printing its tree, and noticing Tensors that will never be trained."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from minirc.autograd import Tensor
+from minirc.autograd.graph import topological_order
+
+
+def tree(model: Any) -> str:
+    """A line for each layer, indented under its owner, with the shapes of its own parameters."""
+    layers, parameters = dict(model.named_modules()), model.named_parameters()
+
+    def owners(path: str) -> list[str]:
+        return [other for other in layers if path and (not other or path.startswith(f"{other}."))]
+
+    def own_name(path: str) -> str:
+        return path.removeprefix(owners(path)[-1]).lstrip(".")
+
+    lines = []
+    for path, layer in layers.items():
+        shapes = [
+            f"{own_name(name)} {p.shape}" for name, p in parameters if owners(name)[-1] == path
+        ]
+        start = f"{'  ' * len(owners(path))}{own_name(path)}: " if path else ""
+        lines.append(f"{start}{type(layer).__name__}  {', '.join(shapes)}".rstrip())
+    return "\n".join([*lines, f"{sum(p.size for _, p in parameters):,} parameters"])
+
+
+def check_for_strays(model: object, tensors: Iterable[tuple[str, Tensor]]) -> None:
+    """A result that the layer keeps, such as its last weights, leads back to a Parameter."""
+    for name, x in tensors:
+        if x.requires_grad and type(x) is Tensor:
+            behind = topological_order(x)
+            if all(type(y) is Tensor and (y.node is None or y.node.inputs) for y in behind):
+                warnings.warn(
+                    f"{type(model).__name__}.{name} needs a gradient but is no Parameter, so it is "
+                    "neither trained nor saved; make it with nn.Parameter(values)",
+                    stacklevel=3,
+                )
+
+
+def check_replacement(model: object, name: str, value: object) -> None:
+    old = vars(model).get(name)
+    if isinstance(old, Tensor) and type(old) is not Tensor and type(value) is Tensor:
+        warnings.warn(
+            f"{type(model).__name__}.{name} is no longer a Parameter, so it is neither trained nor "
+            "saved. To set its values, assign to its .data. To tie it to a transpose, write "
+            "`x @ embedding.weight.T` in `forward`, as a transpose does not follow its weight",
+            stacklevel=3,
+        )

@@ -1,0 +1,52 @@
+"""`minirc.save` and `minirc.load`: any Module's parameters, by name, in a safetensors file."""
+
+import os
+from typing import TypeVar
+
+from minirc.errors import InputError
+from minirc.files.writing import PathLike
+from minirc.nn import Module
+from minirc.training.array_file import read_arrays, read_header, write_arrays
+
+FORMAT = 1
+Model = TypeVar("Model", bound=Module)
+
+
+def save(module: Module, path: PathLike) -> None:
+    """Write the values of the module's parameters. Its code is not saved."""
+    _check_arguments("save", module, path)
+    write_arrays(path, module.state_dict(), {"minirc_weights": str(FORMAT)})
+
+
+def load(module: Model, path: PathLike) -> Model:
+    """Give the module the values in the file: all of them or, on an error, none."""
+    _check_arguments("load", module, path)
+    try:
+        with open(path, "rb") as file:
+            metadata, entries = read_header(file)
+            version, state = int(metadata.get("minirc_weights", FORMAT)), read_arrays(file, entries)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not a file from minirc.save, or is damaged ({error})"
+        ) from error
+    if "minirc" in metadata:
+        raise InputError(f"{path} is a reader's checkpoint; open it with minirc.Reader.load")
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this minirc reads up to {FORMAT}; upgrade"
+        )
+    try:
+        module.load_state_dict(state)
+    except ValueError as error:
+        raise InputError(f"{path} does not fit this {type(module).__name__}: {error}") from error
+    return module
+
+
+def _check_arguments(function: str, module: object, path: object) -> None:
+    if not (isinstance(module, Module) and isinstance(path, str | os.PathLike)):
+        raise TypeError(
+            f"minirc.{function} takes a Module and then a path, "
+            f"not {type(module).__name__} and {type(path).__name__}"
+        )

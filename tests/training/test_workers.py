@@ -1,0 +1,165 @@
+"""Sharing a batch among processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import minirc
+from minirc import InputError, Reader, nn
+from minirc.reader import TrainSettings, train
+from minirc.reader.trainer import Trainer, loss_of
+from minirc.training import sharing
+from tests.support.readers import EXAMPLES, TINY, tiny_reader, write_toy_file
+
+SCRIPT = """
+import sys
+import minirc
+from minirc import nn
+print("started", flush=True)
+
+@minirc.reader.part("attention", "mine")
+class Mine(nn.BasicAttention):
+    def forward(self, *arguments):
+        print("a part may print")
+        return super().forward(*arguments)
+
+import logging
+logging.basicConfig(level=logging.INFO)
+minirc.reader.train("run", train="toy.json", attention="mine", hidden=4, workers=2, steps=int(sys.argv[1]))
+"""
+
+
+@pytest.fixture
+def options(tmp_path):
+    return TINY | {"train": write_toy_file(tmp_path / "toy.json"), "batch_size": 8}
+
+
+def weights(folder):
+    return Reader.load(folder / "latest.safetensors").model.state_dict()
+
+
+def started(trainer, count):
+    group, parameters = trainer.next_group(0), trainer.reader.model.parameters()
+    return sharing.start(partial(loss_of, trainer.reader), parameters, count, group, 4)
+
+
+@pytest.mark.parametrize("count", [3, 5])
+def test_the_gradient_and_the_dropout_masks_are_those_of_one_process(count):
+    reader = tiny_reader(attention="bidaf+self", match_features=True, dropout=0.3)
+    trainer = Trainer(reader, EXAMPLES, TrainSettings(crop=1, crop_length=7))
+    reader.model.astype(np.float64)
+
+    def outcome():
+        minirc.seed(1)
+        reader.model.zero_grad()
+        loss = trainer.backward(trainer.next_group(0))
+        return [loss, minirc.randn().item(), *(p.grad for p in reader.model.parameters())]
+
+    alone = outcome()
+    with started(trainer, count) as trainer.workers:
+        for shared, expected in zip(outcome(), alone, strict=True):
+            np.testing.assert_allclose(shared, expected, atol=1e-13, rtol=0)
+    assert all(worker.poll() is not None for worker in trainer.workers.others)
+
+
+def test_resuming_is_exact_with_the_same_workers_and_close_with_others(tmp_path, options):
+    for name, first, then in [("whole", 4, None), ("same", 2, {}), ("other", 2, {"workers": 1})]:
+        train(tmp_path / name, workers=2, steps=first, **options)
+        if then is not None:
+            train(tmp_path / name, resume=True, steps=4, **then)
+    np.testing.assert_equal(weights(tmp_path / "same"), whole := weights(tmp_path / "whole"))
+    for name, values in weights(tmp_path / "other").items():
+        np.testing.assert_allclose(values, whole[name], atol=2e-4)
+
+
+def test_a_dead_worker_gives_a_clear_error_and_loses_no_checkpoint(tmp_path, options, monkeypatch):
+    step = Trainer.step
+
+    def fatal(trainer, share_done):
+        if trainer.steps == 3:
+            trainer.workers.others[0].kill()
+        return step(trainer, share_done)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "step", fatal)
+        with pytest.raises(InputError, match=r"worker process died.*--resume"):
+            train(tmp_path / "run", workers=2, steps=6, eval_every=2, **options)
+    train(tmp_path / "run", resume=True, workers=1)
+    rows = (tmp_path / "run" / "metrics.jsonl").read_bytes().splitlines()
+    assert [json.loads(row)["step"] for row in rows] == [2, 4, 6]
+
+
+def no_processes(*args, **kwargs):
+    raise OSError("no processes here")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value", "reason"),
+    [
+        (subprocess, "Popen", no_processes, "no processes here"),
+        (nn.BiDAF, "similarity", lambda self, c, q: c @ q.mT, "BiDAF.similarity was replaced"),
+        (minirc.reader.trainer, "cropped", lambda e, _: EXAMPLES[3], "another loss"),
+    ],
+)
+def test_what_workers_cannot_do_alike_is_done_in_one_process(
+    owner, name, value, reason, monkeypatch, caplog
+):
+    monkeypatch.setattr(owner, name, value)
+    assert started(Trainer(tiny_reader(), EXAMPLES, TrainSettings()), 2) is None
+    assert reason in caplog.text
+
+
+def test_the_usual_count_follows_the_cores_the_batch_and_the_thread_limits(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 16)
+    assert [sharing.usual_count(size) for size in (4, 32, 64, 500)] == [1, 4, 8, 8]
+    os.environ["OMP_NUM_THREADS"] = "3"
+    assert sharing.usual_count(64) == 3
+
+
+def test_a_script_with_its_own_part_needs_no_main_guard(tmp_path, options):
+    (tmp_path / "script.py").write_text(SCRIPT, "utf-8")
+    done = subprocess.run(
+        [sys.executable, "script.py", "2"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert (done.stdout + done.stderr).count("started") == 1
+    assert "among 2 processes" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_killed_run_leaves_no_worker_and_no_shared_memory(tmp_path, options):
+    (tmp_path / "script.py").write_text(SCRIPT, "utf-8")
+    before, command = set(os.listdir("/dev/shm")), [sys.executable, "script.py", "1000000"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as run:
+        assert any(b"among 2 processes" in line for line in run.stderr)
+        owned = [
+            p
+            for p in Path("/proc").glob("[0-9]*/stat")
+            if f") S {run.pid} " in _state(p).replace(") R", ") S")
+        ]
+        run.send_signal(signal.SIGKILL)
+        run.stderr.read()  # the worker holds this pipe too, so it ends only when the worker does
+    time.sleep(0.2)
+    assert len(owned) == 1
+    assert _state(owned[0]) == "" or ") Z" in _state(owned[0])
+    assert set(os.listdir("/dev/shm")) <= before
+
+
+def _state(path):
+    try:
+        return path.read_text("utf-8")
+    except OSError:
+        return ""
