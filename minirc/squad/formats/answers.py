@@ -81,6 +81,9 @@ def _as_list(value: object) -> list[object]:
 
 
 def _offset(value: object) -> int | None:
-    """A spreadsheet may show 1234 as 1234.0 or 1,234. A misreading is mended like a wrong one."""
-    digits = re.sub(r"[.,]0{1,2}$|[.,'\s]", "", text_of(value, "answer_start"))
+    """A spreadsheet may show 1234 as 1234.0, 1,234 or 1.234E+03. A misreading is mended later."""
+    text = text_of(value, "answer_start")
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?0?\d", text):
+        return round(float(text))
+    digits = re.sub(r"[.,]0{1,2}$|[.,'\s]", "", text)
     return int(digits) if digits.isdecimal() and len(digits) < 10 else None

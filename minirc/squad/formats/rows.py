@@ -73,9 +73,7 @@ def json_rows(text: str, path: PathLike) -> Iterator[Row]:
                 yield from _entry_rows(fields(entry, where), where)
         elif isinstance(text_named(top).get("context"), list | dict):
             yield from column_rows(text_named(top), "context", str(path))
-        elif top.keys() == {"header"}:  # MRQA's first line
-            continue
-        elif top and all(isinstance(entry, dict) for entry in top.values()):  # rows by their index
+        elif "header" not in top and {type(entry) for entry in top.values()} == {dict}:  # by index
             for key, entry in cast(Fields, value).items():
                 yield f"{path}, entry {key}", fields(entry, where)
         else:
@@ -117,7 +115,7 @@ def _entry_rows(entry: Fields, where: str) -> Iterator[Row]:
             yield from _paragraph_rows(paragraph, inside)
     elif "qas" in entry:
         yield from _paragraph_rows(entry, where)
-    else:
+    elif entry.keys() != {"header"}:  # MRQA's first line
         yield where, entry
 
 

@@ -33,13 +33,14 @@ def path(tmp_path):
         ("[{'text': 'Tartu', 'answer_start': 21}]", "", [TARTU]),
         ('[{"start": 21, "end": 26, "text": "Tartu", "labels": ["Answer"]}]', "", [TARTU]),
         ('[{"start": 21, "end": 26, "labels": ["Answer"]}]', "", [TARTU]),
+        ("Tartu", "2.100000E+01", [TARTU]),
         ("[]", "[]", []),
         ("[15]", "5", [GoldAnswer("[15]", 5)]),
         ("['is far']", "[15]", [GoldAnswer("is far", 10)]),
         ("[citation needed]", "", [GoldAnswer("[citation needed]", None)]),
         ("[exit()]", "", [GoldAnswer("[exit()]", None)]),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_cell_may_hold_a_list_or_an_object(path, answer, start, expected):
     with open(path, "w", encoding="utf-8", newline="") as file:
@@ -73,3 +74,5 @@ def test_mrqa_is_labelled_at_its_offsets_and_scored_on_all_its_answers(path, cap
     assert question.answers == (TARTU, GoldAnswer("Dorpat", None), GoldAnswer("Yuryev", None))
     assert evaluate([question], {"a": "Dorpat"})["exact_match"] == 100
     assert "most answers" not in caplog.text
+    path.write_bytes(json.dumps(lines).encode())
+    assert read_questions(path) == [question]
