@@ -87,11 +87,15 @@ def from_text(text: str, path: PathLike, is_header: IsHeader) -> Table | None:
 
 
 def without_header(text: str, path: PathLike, names: list[str]) -> Table | None:
-    """The table, if one of the usual separators gives every row a cell for each of `names`."""
+    """The table, if one of the usual separators gives every row a cell for each of `names`.
+
+    The first must be one word, such as an id, or any sentence with a comma would pass for a row.
+    """
     for separator in "\t,;":
         with suppress(InputError):
             records = _records(text, _Header(0, names, separator, spaced=False), path)
-            if all(len(cells) in (0, len(names)) for _, cells in records):
+            rows = [cells for _, cells in records if cells]
+            if all(len(cells) == len(names) and " " not in cells[0].strip() for cells in rows):
                 return Table(str(path), names, records)
     return None
 

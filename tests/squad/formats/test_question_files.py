@@ -270,8 +270,16 @@ def test_predictions_are_an_object_or_rows(write, content):
 
 @pytest.mark.parametrize(
     "content",
-    ["", "3", '{"a": ["x"]}', "id,prediction\n", "id,prediction\na,['x' 'y']", *FORMATS.values()],
-    ids=range(5 + len(FORMATS)),
+    [
+        "",
+        "3",
+        "It opened, in 1932.",
+        '{"a": ["x"]}',
+        "id,prediction\n",
+        "id,prediction\na,['x' 'y']",
+        *FORMATS.values(),
+    ],
+    ids=range(6 + len(FORMATS)),
 )
 def test_other_files_are_not_taken_for_predictions(write, content):
     with pytest.raises(InputError, match=r"quiz.*prediction"):
