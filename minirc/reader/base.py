@@ -83,7 +83,7 @@ class Reader(ABC):
         recorded = record_with_gradients(
             self.model, lambda: self._forward([window.input]), window, share, reading, span
         )
-        words = self._words(window, passage.tokens, question)
+        words = self._words(window, passage.tokens, question).for_model(self.model)
         layers = describe_maps(self.model, recorded, words, self._trial)
         return Explanation(
             context=context,

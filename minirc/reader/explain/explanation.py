@@ -66,7 +66,8 @@ class Explanation:
         weights = self._passage_to_question(attention, attention.weights)
         if not weights.size:
             return []
-        question = self.words.on("question")
+        columns = self.layers[attention.layer].columns
+        question = self.words.on("question" if columns == "both" else columns)
         return [
             (word, question[row.argmax()], float(row.max()))
             for word, row in zip(self.words.on("passage"), weights, strict=True)
@@ -88,7 +89,9 @@ class Explanation:
         layer = self.layers[attention.layer]
         if layer.rows == layer.columns == "both":
             return values[self.words.passage][:, self.words.question]
-        return values if (layer.rows, layer.columns) == ("passage", "question") else values[:0]
+        if layer.rows in ("passage", "passage+sentinel") and layer.columns.startswith("question"):
+            return values[: len(self.words.passage)]
+        return values[:0]
 
     def __repr__(self) -> str:
         return f"<Explanation of {self.answer.text!r} with {len(self.maps)} attention maps>"

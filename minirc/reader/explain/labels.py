@@ -13,7 +13,9 @@ from minirc.nn.taps import attention_layers
 
 logger = logging.getLogger(__name__)
 
-Side = Literal["question", "passage", "both"]
+Side = Literal["question", "passage", "both", "question+sentinel", "passage+sentinel"]
+WITH_SENTINEL = "+sentinel"  # the text, and then one learned word that is not in it
+SENTINEL = "(sentinel)"
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,24 @@ class Words:
     passage: range
 
     def places(self, side: Side) -> range:
-        return range(len(self.all)) if side == "both" else getattr(self, side)
+        if side == "both":
+            return range(len(self.all))
+        text: range = getattr(self, side.removesuffix(WITH_SENTINEL))
+        return range(text.start, text.stop + side.endswith(WITH_SENTINEL))
 
     def on(self, side: Side) -> list[str]:
         return [self.all[place] for place in self.places(side)]
+
+    def for_model(self, model: nn.Module) -> "Words":
+        """These words, with a sentinel after each text if a map of `model` has one."""
+        declarations = [layer.attention_maps for layer in attention_layers(model).values()]
+        entries = [entry for d in declarations if isinstance(d, Mapping) for entry in d.values()]
+        if not any(side in SENTINEL_SIDES for entry in entries for side in entry[:2]):
+            return self
+        words = [*self.on("question"), SENTINEL, *self.on("passage"), SENTINEL]
+        return Words(
+            words, range(len(self.question)), range(len(self.question) + 1, len(words) - 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +58,7 @@ class Layer:
 
 
 SIDES: tuple[Side, ...] = ("passage", "question", "both")
+SENTINEL_SIDES: tuple[Side, ...] = ("passage+sentinel", "question+sentinel")
 NO_WORD = ["(all)"]  # the label of a map's only row
 Trial = Callable[[], tuple[dict[str, Tensor], Words]]
 
@@ -87,21 +104,23 @@ def label_maps(
     return maps
 
 
-def _fitting(weights: Tensor | None, words: Words) -> list[tuple[Side | None, Side]]:
+def _fitting(
+    weights: Tensor | None, words: Words, sides: tuple[Side, ...] = SIDES
+) -> list[tuple[Side | None, Side]]:
     """Each (rows, columns) that would give `weights` its shape."""
     if weights is None or not 2 <= weights.ndim <= 4:
         return []
     shape = (1, *weights.shape[1:])[-2:]
     return [
         (rows, columns)
-        for rows in (*SIDES, None)
-        for columns in SIDES
+        for rows in (*sides, None)
+        for columns in sides
         if shape == (len(words.places(rows)) if rows else 1, len(words.places(columns)))
     ]
 
 
 def _checked(key: str, declared: Any, weights: Tensor, words: Words) -> Any:
-    if tuple(declared[:2]) not in _fitting(weights, words):
+    if tuple(declared[:2]) not in _fitting(weights, words, SIDES + SENTINEL_SIDES):
         raise InputError(
             f"attention_maps declares {key} as {declared!r}, and it has shape {weights.shape} for "
             f"a passage of {len(words.passage)} tokens and a question of {len(words.question)}. "
@@ -121,7 +140,13 @@ def _title(path: str, keys: list[str]) -> str:
     return (" ".join(steps) or slot).replace("_", " ").capitalize()
 
 
-def _about(rows: Side | None, columns: Side) -> str:
+def _about(rows: str | None, columns: str) -> str:
+    if columns in SENTINEL_SIDES or rows in SENTINEL_SIDES:
+        rows, columns = (
+            rows and rows.removesuffix(WITH_SENTINEL),
+            columns.removesuffix(WITH_SENTINEL),
+        )
+        return f"{_about(rows, columns)} Weight on a sentinel, a learned vector, goes to no word."
     if "both" in (rows, columns):
         return "Question and passage are one sequence, so any word may attend to any other."
     if rows is None:
