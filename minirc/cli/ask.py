@@ -7,8 +7,9 @@ from dataclasses import asdict
 
 from minirc import nn
 from minirc.cli import flags
+from minirc.errors import InputError
 from minirc.files.writing import check_writable
-from minirc.reader import Reader
+from minirc.reader import Answer, Reader
 from minirc.squad import read_text
 from minirc.viz.answer_page import save_page
 
@@ -37,17 +38,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if len(args.model) > 1 and (args.knock_out or args.html is not None):
+        flag = "--knock-out edits" if args.knock_out else "--html shows"
+        raise InputError(
+            f"{flag} the attention maps of one reader, and an ensemble has none of its own; "
+            "give --model once, and look at each member in turn"
+        )
     context = read_text(args.context_file) if args.context is None else args.context
     if args.html is not None:
-        check_writable(args.html, inputs=[args.context_file, args.model, *args.plugin])
+        check_writable(args.html, inputs=[args.context_file, *args.model, *args.plugin])
     with flags.engine(args):
-        reader = Reader.load(args.model, args.device)
-        with nn.edit_attention(reader.model, nn.knock_out(reader.model, args.knock_out)):
-            if args.html is None:
-                answer = reader.answer(context, args.question, greedy=args.greedy)
-            else:
-                explanation = reader.explain(context, args.question, greedy=args.greedy)
-                answer = explanation.answer
-                save_page(explanation, args.html)
-                logger.info("%s", f"Wrote {args.html}. {explanation.notice}".strip())
+        reader = flags.load_reader(args)
+        if isinstance(reader, Reader):
+            answer = _look_inside(reader, context, args)
+        else:
+            answer = reader.answer(context, args.question, greedy=args.greedy)
     print(json.dumps(asdict(answer), ensure_ascii=False) if args.json else answer.text)
+
+
+def _look_inside(reader: Reader, context: str, args: argparse.Namespace) -> Answer:
+    """One reader's answer, with any --knock-out and --html."""
+    with nn.edit_attention(reader.model, nn.knock_out(reader.model, args.knock_out)):
+        if args.html is None:
+            return reader.answer(context, args.question, greedy=args.greedy)
+        explanation = reader.explain(context, args.question, greedy=args.greedy)
+    save_page(explanation, args.html)
+    logger.info("%s", f"Wrote {args.html}. {explanation.notice}".strip())
+    return explanation.answer

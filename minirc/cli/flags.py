@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from minirc.autograd import plain
 from minirc.autograd.memory import reuse_freed_memory
 from minirc.files.plugins import import_plugin, naming_plugin_lines
+from minirc.reader import Ensemble, Reader
 
 
 def positive_int(text: str) -> int:
@@ -51,10 +52,19 @@ def add_reader(parser: argparse.ArgumentParser) -> None:
     """The flags of the commands that answer questions."""
     parser.add_argument(
         "--model",
+        action="append",
+        default=[],
         help="a run folder, a checkpoint, or a DistilBERT as a folder or Hugging Face's owner/name "
-        "(default: the small reader that ships with minirc)",
+        "(default: the small reader that ships with minirc); repeat it for an ensemble",
     )
     parser.add_argument(
         "--greedy", action="store_true", help="choose the best start first, and then its best end"
     )
     add_engine(parser)
+
+
+def load_reader(args: argparse.Namespace) -> Reader | Ensemble:
+    """What --model names. Call it inside `engine(args)`."""
+    if len(args.model) > 1:
+        return Ensemble.load(args.model, args.device)
+    return Reader.load(args.model[0] if args.model else None, args.device)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,20 +14,21 @@ from minirc.errors import InputError
 from minirc.files.writing import PathLike
 from minirc.nn.module import evaluating
 from minirc.nn.taps import unwatched
+from minirc.reader.answering import Answerer
 from minirc.reader.explain.explanation import Explanation
 from minirc.reader.explain.gradients import record_with_gradients
 from minirc.reader.explain.labels import Words, describe_maps, label_maps
 from minirc.reader.parallel import map_on_cores
-from minirc.reader.spans import Answer, Reading, choose_span, rank_spans
+from minirc.reader.spans import Reading, choose_span, rank_spans
 from minirc.reader.windows import Passage, Window, join_windows, shares
-from minirc.squad import Question, Tokens
+from minirc.squad import Tokens, tokenize
 from minirc.squad.limits import check_passage, check_question
 from minirc.training.checkpoints import BEST, LATEST
 
 NEXT_BEST = 5
 
 
-class Reader(ABC):
+class Reader(Answerer):
     """Answers a question with a span of a passage. Get one from `Reader.load`."""
 
     model: nn.Module
@@ -39,6 +40,10 @@ class Reader(ABC):
 
         None is the small reader that ships with minirc.
         """
+        if isinstance(source, list | tuple):
+            raise InputError(
+                "Reader.load opens one model; minirc.reader.Ensemble.load takes a list"
+            )
         for kind in Reader.__subclasses__():
             if reader := kind._open(source):
                 reader.model.eval().to(device)
@@ -56,13 +61,6 @@ class Reader(ABC):
             "only a reader that minirc trains has a checkpoint. To keep a published model's "
             "weights, use minirc.save(reader.model, path)"
         )
-
-    def answer(self, context: str, question: str, *, greedy: bool = False) -> Answer:
-        """The likeliest span. With `greedy`, the likeliest start and then its likeliest end."""
-        check_passage(context)
-        check_question(question)
-        [(_, reading)] = self.read([(context, question)])
-        return reading.answer(greedy)
 
     def explain(self, context: str, question: str, *, greedy: bool = False) -> Explanation:
         """The answer, its rivals, and every attention map with its gradient.
@@ -99,25 +97,6 @@ class Reader(ABC):
             maps=label_maps(recorded, layers, words),
             layers=layers,
         )
-
-    def predict(
-        self, questions: Sequence[Question], *, greedy: bool = False, progress: bool = False
-    ) -> dict[str, str]:
-        """The answer to each question, by its id. `progress` shows a bar on standard error."""
-        from tqdm import tqdm  # slow to import, and `answer` has no need of it
-
-        for question in questions:
-            try:
-                check_passage(question.context)
-                check_question(question.question)
-            except InputError as error:
-                raise InputError(f"question {question.id}: {error}") from error
-        readings = self.read([(question.context, question.question) for question in questions])
-        bar = tqdm(
-            readings, "predicting", len(questions), False, unit="q", disable=not progress or None
-        )
-        texts = {index: reading.answer(greedy).text for index, reading in bar}
-        return {question.id: texts[index] for index, question in enumerate(questions)}
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Reading]]:
         """Yield (index, reading) for each (context, question), in any order."""
@@ -168,6 +147,10 @@ class Reader(ABC):
     def _open(cls, source: PathLike | None) -> Reader | None:
         """The reader at `source`, or None if that is not one of this kind."""
         return None
+
+    def _tokeniser(self) -> object:
+        """Equal for two readers if they cut every passage into the same tokens."""
+        return tokenize
 
     @abstractmethod
     def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:

@@ -52,9 +52,13 @@ class Reading:
     max_answer: int = MAX_ANSWER
 
     @property
+    def log_probabilities(self) -> Array:
+        return log_softmax(self.logits.astype(np.float64)).data
+
+    @property
     def probabilities(self) -> Array:
         """p_start and p_end, (2, N)."""
-        return np.exp(log_softmax(self.logits.astype(np.float64)).data)
+        return np.exp(self.log_probabilities)
 
     def answer(self, greedy: bool = False) -> Answer:
         p_start, p_end = self.probabilities

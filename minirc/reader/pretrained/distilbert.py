@@ -108,6 +108,9 @@ class PretrainedReader(Reader):
         is_run = any((path / name).exists() for name in (BEST, LATEST, METRICS))
         return load_pretrained(path) if (path / "config.json").is_file() and not is_run else None
 
+    def _tokeniser(self) -> object:
+        return self.tokenizer.to_str()
+
     def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:
         pieces = cache(self.pieces)  # a passage has several questions
         return [
@@ -123,11 +126,7 @@ class PretrainedReader(Reader):
             start += count
 
     def _forward(self, inputs: Sequence[list[int]]) -> Tensor:
-        lengths = np.array([len(ids) for ids in inputs])
-        mask = np.arange(lengths.max()) < lengths[:, None]  # (B, N)
-        ids = np.zeros(mask.shape, dtype=np.intp)
-        ids[mask] = np.concatenate(inputs)
-        return self.model(ids, mask)
+        return self.model(*padded(inputs))
 
     def _words(self, window: Window, tokens: Tokens, question: str) -> Words:
         """Each piece as it was written, and not as "[UNK]". "##" marks the rest of a word."""
@@ -139,6 +138,15 @@ class PretrainedReader(Reader):
             for number, word in zip(window.input, written, strict=True)
         ]
         return Words(words, question=range(1, start - 1), passage=range(start, stop))
+
+
+def padded(inputs: Sequence[list[int]]) -> tuple[Array, Mask]:
+    """One batch's ids, and the mask that is False at their padding."""
+    lengths = np.array([len(ids) for ids in inputs])
+    mask = np.arange(lengths.max()) < lengths[:, None]  # (B, N)
+    ids = np.zeros(mask.shape, dtype=np.intp)
+    ids[mask] = np.concatenate(inputs)
+    return ids, mask
 
 
 def load_pretrained(source: PathLike) -> PretrainedReader:

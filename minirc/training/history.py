@@ -1,0 +1,45 @@
+"""Reading back from a run's folder how its training went."""
+
+import json
+import logging
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from minirc.files.writing import PathLike
+from minirc.training.checkpoints import BEST, LATEST
+from minirc.training.folder import CONFIG, METRICS
+
+logger = logging.getLogger(__name__)
+
+History = list[dict[str, float]]
+
+
+def read_history(source: PathLike) -> History:
+    """The rows of metrics.jsonl, given a run or one of its checkpoints. Others have none."""
+    path = _folder(source) / METRICS
+    if not path.is_file():
+        return []
+    try:
+        rows = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+        if all(math.isfinite(row["seconds"] + row["loss"] + row.get("f1", 0)) for row in rows):
+            return rows
+    except (OSError, ValueError, LookupError, TypeError):
+        pass
+    logger.warning("%s is damaged, so its curves are left out; --resume writes it anew", path)
+    return []
+
+
+def used_as(source: PathLike, file: PathLike) -> str | None:
+    """The flag, "--train" or "--dev", under which this run's config.json names `file`, if any."""
+    for role in ("train", "dev"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            files = json.loads((_folder(source) / CONFIG).read_bytes())["files"]
+            if Path(files[role]).samefile(file):
+                return f"--{role}"
+    return None
+
+
+def _folder(source: PathLike) -> Path:
+    path = Path(source).expanduser()
+    return path.parent if path.name in (BEST, LATEST) else path
