@@ -19,6 +19,7 @@ CASES: dict[type[nn.Module], str] = {
     nn.AdditiveScores: "self-attention",
     nn.CharCNN: "bidaf",
     nn.Dropout: "bidaf",
+    nn.Conv1d: "transformer",
     nn.Linear: "block",
     nn.LayerNorm: "block",
 }

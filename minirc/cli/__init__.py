@@ -28,6 +28,7 @@ COMMANDS = {
     "train": "train a reader",
     "predict": "answer every question in a file",
     "evaluate": "score predictions with SQuAD's exact match and F1",
+    "compare": "score several runs side by side, with intervals and learning curves",
     "errors": "sort a system's mistakes by kind",
     "ask": "answer one question about your own text",
 }

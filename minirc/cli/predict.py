@@ -5,7 +5,6 @@ import sys
 
 from minirc.cli import flags
 from minirc.files.writing import check_writable, write_json
-from minirc.reader import Reader
 from minirc.squad import read_questions
 
 
@@ -18,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_writable(args.out, inputs=[args.file, args.model])
+    check_writable(args.out, inputs=[args.file, *args.model])
     questions = read_questions(args.file)
     with flags.engine(args):
-        reader = Reader.load(args.model, args.device)
+        reader = flags.load_reader(args)
         write_json(args.out, reader.predict(questions, greedy=args.greedy, progress=True))
     print(f"wrote {len(questions):,} answers to {args.out}", file=sys.stderr)

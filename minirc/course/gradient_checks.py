@@ -100,6 +100,7 @@ def primitive_checks() -> list[Check]:
         call(fused.layer_norm.layer_norm, x(2, 3, 5), x(5), x(5), eps=1e-5),
         call(fused.additive.additive_scores, x(2, 3, 5), x(2, 4, 5), x(5)),
         call(fused.char_cnn.char_cnn, x(4, 2), x(3, 2, 5), x(5), words=IDS),
+        call(fused.convolution.depthwise, x(2, 4, 3), x(2, 1, 3), padding=(1, 0)),
         call(fused.gru.gru, x(2, 4, 3), *cell(), *cell(), mask=MASK),
     ]
 
@@ -135,6 +136,8 @@ def _layers(rng: np.random.Generator) -> list[Check]:
         call(nn.BiDAF(6), *pair),
         call(nn.AdditiveScores(6, 6, 5), x, other),
         call(nn.SelfAttention(6, 5), x, MASK),
+        call(nn.Coattention(6), *pair),
+        call(nn.GatedAttention(6, 2, 5), *pair),
         call(nn.SoftmaxOutput(6), x),
         call(nn.AnswerPointer(6, 5), *pair),
         call(nn.cross_entropy, x[..., 0], IDS[:, 0] - 1, MASK),

@@ -5,11 +5,21 @@ when a twin runs. These functions may change; use them through minirc.nn.
 """
 
 from minirc.autograd.modes import fusing
-from minirc.fused import additive, char_cnn, dropout, gru, layer_norm, linear, plain_forms
+from minirc.fused import (
+    additive,
+    char_cnn,
+    convolution,
+    dropout,
+    gru,
+    layer_norm,
+    linear,
+    plain_forms,
+)
 
 __all__ = [
     "additive",
     "char_cnn",
+    "convolution",
     "dropout",
     "enabled",
     "gru",

@@ -1,6 +1,6 @@
 """The code that each twin was tested against; see twins.py. A command writes this file:
 
-python -m tests.support.fingerprints
+    python -m tests.support.fingerprints
 """
 
 FINGERPRINTS: dict[str, dict[str, str]] = {
@@ -36,6 +36,33 @@ FINGERPRINTS: dict[str, dict[str, str]] = {
         "nn.char_cnn.Embedding.forward.__wrapped__.__code__": "6cc6eea9",
         "nn.char_cnn.where.__code__": "ed247af1",
         "nn.embedding.Embedding.forward.__wrapped__.__code__": "6cc6eea9",
+    },
+    "Conv1d": {
+        "autograd.Tensor.__add__.__code__": "54fd9f8a",
+        "autograd.Tensor.__getitem__.__code__": "4519d913",
+        "autograd.Tensor.__iter__.__code__": "0b393b70",
+        "autograd.Tensor.__len__.__code__": "f8cfa3e6",
+        "autograd.Tensor.__matmul__.__code__": "ec5e5afd",
+        "autograd.Tensor.flatten.__code__": "8b15ef59",
+        "autograd.Tensor.reshape.__code__": "5d4c8dd1",
+        "autograd.Tensor.transpose.__code__": "91508ec2",
+        "autograd.arithmetic.add.forward.__code__": "ab88c71e",
+        "autograd.arithmetic.matmul.forward.__code__": "7f630ac3",
+        "autograd.further.arranging.concatenate.__code__": "d0f4c2a1",
+        "autograd.further.arranging.pad.__code__": "277d28f8",
+        "autograd.further.contracting._arranged.__code__": "d19cfe33",
+        "autograd.further.contracting._multiplied.__code__": "2c104e22",
+        "autograd.further.contracting._parsed.__code__": "ff702915",
+        "autograd.further.contracting._without_repeats.__code__": "5dcc74cf",
+        "autograd.further.contracting.einsum.__code__": "0bc5c6b5",
+        "autograd.shaping.concatenate.__code__": "d0f4c2a1",
+        "autograd.shaping.index.forward.__code__": "17a5afb5",
+        "autograd.shaping.join.forward.__code__": "c69a050b",
+        "autograd.shaping.reshape.forward.__code__": "71e5b77f",
+        "autograd.shaping.transpose.forward.__code__": "8702e999",
+        "nn.convolution.Conv1d.forward.__wrapped__.__code__": "98350106",
+        "nn.convolution.einsum.__code__": "0bc5c6b5",
+        "nn.convolution.pad.__code__": "277d28f8",
     },
     "Dropout": {
         "autograd.Tensor.__mul__.__code__": "964fbca8",

@@ -8,6 +8,7 @@ from minirc.autograd import Array, Mask, Tensor, concatenate
 from minirc.autograd.higher_order import composed
 from minirc.fused.additive import additive_scores
 from minirc.fused.char_cnn import char_cnn
+from minirc.fused.convolution import depthwise
 from minirc.fused.dropout import dropout
 from minirc.fused.gru import gru
 from minirc.fused.layer_norm import layer_norm
@@ -52,6 +53,15 @@ def _additive_scores(queries: Tensor, keys: Tensor, v: Tensor) -> Tensor:
 def _char_cnn(alphabet: Tensor, weight: Tensor, bias: Tensor, words: Array) -> Tensor:
     embedding = _layer(nn.Embedding, weight=alphabet)
     return _plainly(_layer(nn.CharCNN, embedding=embedding, weight=weight, bias=bias), words)
+
+
+@composed(depthwise)
+def _depthwise(x: Tensor, weight: Tensor, padding: tuple[int, int]) -> Tensor:
+    sizes = {"in_channels": x.shape[2], "groups": x.shape[2], "reach": len(weight)}
+    layer = _layer(
+        nn.Conv1d, weight=weight, bias=None, padding=padding, stride=1, dilation=1, **sizes
+    )
+    return _plainly(layer, x)
 
 
 @composed(gru)

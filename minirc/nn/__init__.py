@@ -11,10 +11,12 @@ from minirc.nn.blocks import (
     TransformerEncoderLayer,
 )
 from minirc.nn.char_cnn import CharCNN
+from minirc.nn.coattention import Coattention
 from minirc.nn.convolution import Conv1d
 from minirc.nn.dropout import Dropout
 from minirc.nn.embedding import Embedding
 from minirc.nn.feed_forward import FeedForward, gelu
+from minirc.nn.gated_attention import GatedAttention
 from minirc.nn.gru import GRU, GRUCell
 from minirc.nn.knocking_out import knock_out
 from minirc.nn.layer_norm import LayerNorm
@@ -42,11 +44,13 @@ __all__ = [
     "BasicAttention",
     "BiDAF",
     "CharCNN",
+    "Coattention",
     "Conv1d",
     "Dropout",
     "Embedding",
     "FeedForward",
     "GRUCell",
+    "GatedAttention",
     "LSTMCell",
     "LayerNorm",
     "LearnedPositions",

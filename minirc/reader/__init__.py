@@ -2,6 +2,7 @@
 
 from minirc.reader.base import Reader
 from minirc.reader.config import PRESETS, ReaderConfig
+from minirc.reader.ensemble import Ensemble
 from minirc.reader.explain.explanation import Explanation
 from minirc.reader.launch import train
 from minirc.reader.parts import part
@@ -12,6 +13,7 @@ from minirc.training.settings import TrainSettings
 __all__ = [
     "PRESETS",
     "Answer",
+    "Ensemble",
     "Explanation",
     "Reader",
     "ReaderConfig",

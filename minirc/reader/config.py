@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import minirc.reader.stock_parts  # noqa: F401 (it registers them)
 from minirc.errors import InputError
+from minirc.reader import future_work, stock_parts  # noqa: F401 (they register the parts)
 from minirc.reader.parts import PARTS, check_registered
 from minirc.reader.spans import MAX_ANSWER
 from minirc.training.fields import choice, real, switch, validate, whole, word
@@ -46,7 +46,8 @@ class ReaderConfig:
         validate(self)
         for slot in PARTS:
             check_registered(slot, getattr(self, slot))
-        if "transformer" in (self.encoding, self.modeling) and 2 * self.hidden % self.heads:
+        has_heads = {"transformer", "conv-attention"} & {self.encoding, self.modeling}
+        if has_heads and 2 * self.hidden % self.heads:
             raise InputError(f"--heads {self.heads} must divide twice --hidden, {2 * self.hidden}")
 
     @staticmethod

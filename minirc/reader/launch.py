@@ -111,8 +111,9 @@ def _resumed(
     questions, held_out, fingerprint = _read(record.files)
     if fingerprint != record.fingerprint:
         raise InputError(
-            f"the run in {folder} began on other questions than --train and --dev hold now; "
-            "give it the same files, or choose another --out"
+            f"the run in {folder} began on other questions than --train and --dev hold now, or "
+            "on a version of minirc that read them less exactly; give it the same files, "
+            "or choose another --out"
         )
     examples = training_examples(questions, reader.config.max_context, reader.config.max_question)
     reader.model.to(device)

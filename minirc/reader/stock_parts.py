@@ -1,9 +1,9 @@
-"""The parts that come with minirc. B: questions, N: words, H: hidden size."""
+"""The parts that come with minirc."""
 
 from minirc import nn
-from minirc.autograd import Mask, Tensor
-from minirc.reader.layers.gru_attention import GRUWithAttention
+from minirc.reader.layers.conv_attention import ConvAttention
 from minirc.reader.layers.narrow_bidaf import NarrowBiDAF
+from minirc.reader.layers.transformer import TransformerLayer
 from minirc.reader.parts import part
 
 
@@ -17,6 +17,13 @@ def transformer_encoder(
     features: int, hidden: int, encoding_layers: int, heads: int, dropout: float
 ) -> nn.Module:
     return TransformerLayer(features, 2 * hidden, encoding_layers, heads, dropout)
+
+
+@part("encoding", "conv-attention")
+def conv_attention_encoder(
+    features: int, hidden: int, encoding_layers: int, heads: int, dropout: float
+) -> nn.Module:
+    return ConvAttention(features, 2 * hidden, encoding_layers, heads, dropout)
 
 
 @part("attention", "bidaf")
@@ -46,11 +53,11 @@ def transformer_modeling(
     return TransformerLayer(features, 2 * hidden, modeling_layers, heads, dropout)
 
 
-@part("modeling", "gru-attention")
-def gru_with_attention(
+@part("modeling", "conv-attention")
+def conv_attention_modeling(
     features: int, hidden: int, modeling_layers: int, heads: int, dropout: float
 ) -> nn.Module:
-    return GRUWithAttention(features, hidden, modeling_layers, heads, dropout)
+    return ConvAttention(features, 2 * hidden, modeling_layers, heads, dropout)
 
 
 @part("modeling", "none")
@@ -66,17 +73,3 @@ def softmax_output(features: int) -> nn.Module:
 @part("output", "pointer")
 def pointer(features: int, hidden: int, question_features: int) -> nn.Module:
     return nn.AnswerPointer(features, hidden, question_features)
-
-
-class TransformerLayer(nn.Module):
-    """Encoder blocks that fit where a biGRU would: (B, N, features) to (B, N, 2H)."""
-
-    def __init__(self, features: int, dim: int, depth: int, heads: int, dropout: float) -> None:
-        self.projection = nn.Linear(features, dim)
-        self.positions = nn.SinusoidalPositions(dim)
-        self.blocks = nn.TransformerEncoder(
-            dim, heads, depth, feed_forward=2 * dim, dropout=dropout, norm_first=True
-        )
-
-    def forward(self, x: Tensor, mask: Mask) -> Tensor:
-        return self.blocks(self.positions(self.projection(x)), mask)

@@ -25,6 +25,7 @@ from minirc.squad import Tokens, WordVectors, tokenize
 from minirc.squad.batches import Batcher, sorted_groups
 from minirc.squad.examples import Example, count_words
 from minirc.squad.forms import COMMON
+from minirc.squad.unknown import UnknownTextNotice
 from minirc.squad.vocabulary import UNKNOWN, Vocabulary, fold
 from minirc.training.checkpoints import BEST, LATEST, Checkpoint, refusing_damage
 
@@ -46,6 +47,7 @@ class WordReader(Reader):
     ) -> None:
         self.config, self.max_answer = config, config.max_answer
         self.batcher = Batcher(words, chars, config.max_word, common)
+        self._unknown = UnknownTextNotice()
         self.model = ReaderModel(config, embedding, len(chars))
 
     @classmethod
@@ -133,6 +135,8 @@ class WordReader(Reader):
         for file in (path, path / BEST, path / LATEST):
             if file.is_file():
                 checkpoint = Checkpoint.load(file)
+                if checkpoint.training.get("steps") == 0:
+                    logger.warning("%s was saved before any training, so it only guesses", file)
                 with refusing_damage(file):
                     return cls.from_checkpoint(checkpoint)
         return None
@@ -147,6 +151,9 @@ class WordReader(Reader):
                 Window(Example(words, asked), part, slice(0, len(words))) for part, words in parts
             ]
             passages.append(Passage(context, tokens, windows))
+        texts = [split(context)[0].words for context in dict.fromkeys(c for c, _ in pairs)]
+        questions = [passage.windows[0].input.question for passage in passages]
+        self._unknown.check_words([*texts, *questions], self.batcher.words, self.batcher.chars)
         return passages
 
     def _split(self, context: str) -> tuple[Tokens, list[tuple[slice, tuple[str, ...]]]]:

@@ -6,6 +6,8 @@ from safetensors.numpy import load_file
 
 import minirc
 from minirc import InputError, ShapeError, Tensor, nn
+from minirc.fused.convolution import depthwise
+from minirc.nn.rotary import rotate
 from tests.support.checking import assert_twins_agree, checks
 from tests.support.readers import tiny_reader
 
@@ -40,6 +42,23 @@ def test_a_gru_goes_on_from_where_it_stopped():
         layer(x, h0=STATES)
     with pytest.raises(TypeError, match=r"takes \(x, mask, h0\)"):
         layer(x, Tensor(STATES[0]))
+
+
+@checks(depthwise)
+@pytest.mark.parametrize(("width", "padding"), [(1, 0), (3, 0), (4, "same"), (6, "causal"), (2, 3)])
+def test_a_convolution_of_each_channel_alone_in_both_forms(width, padding, device):
+    layer = nn.Conv1d(4, 4, width, padding=padding, groups=4).astype(np.float64)
+    assert_twins_agree(layer, layer, X, device=device)
+    minirc.gradcheck(layer, Tensor(X).to(device))
+
+
+def test_rotary_scores_depend_on_the_distance_alone():
+    query, key = (rotate(Tensor(np.tile(x, (6, 1))), base=100) for x in RNG.normal(size=(2, 5)))
+    scores = (query @ key.mT).data
+    np.testing.assert_allclose(scores[1:, 1:], scores[:-1, :-1])
+    assert len(set(scores[0].round(6))) == 6
+    turned = rotate(Tensor([[1.0, 1, 0, 0]] * 2), base=100).data[1]
+    np.testing.assert_allclose(turned, [np.cos(1), np.cos(0.1), np.sin(1), np.sin(0.1)], 1e-6)
 
 
 def test_a_causal_convolution_sees_no_later_step():

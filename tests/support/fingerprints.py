@@ -17,6 +17,7 @@ from minirc.fused import fingerprints
 from minirc.fused.twins import fingerprint
 
 OPERATIONS = ("arithmetic", "elementwise", "probabilities", "reductions", "shaping")
+OPERATIONS += ("further.arranging", "further.contracting")
 NO_EQUATIONS = ("minirc.nn.takes", "minirc.nn.arguments", "minirc.nn.module", "minirc.nn.taps")
 ENDINGS = ("__wrapped__.__code__", "forward.__code__", "__code__")
 HEADER = '''"""The code that each twin was tested against; see twins.py. A command writes this file:
@@ -33,6 +34,7 @@ def calls():
     return [
         (nn.AdditiveScores(4, 4, 2), (x, x), ()),
         (nn.CharCNN(3), ([[1, 2]],), (nn.Embedding,)),
+        (nn.Conv1d(4, 4, 3, padding=1, groups=4), (x,), ()),
         (nn.Dropout(), (x,), ()),
         (nn.GRU(4, 2, 2, bidirectional=True), (x,), (nn.GRUCell,)),
         (nn.LayerNorm(4), (x,), ()),

@@ -33,7 +33,8 @@ class Mine(nn.BasicAttention):
 
 import logging
 logging.basicConfig(level=logging.INFO)
-minirc.reader.train("run", train="toy.json", attention="mine", hidden=4, workers=2, steps=int(sys.argv[1]))
+options = {"attention": "mine", "hidden": 4, "workers": 2, "steps": int(sys.argv[1])}
+minirc.reader.train("run", train="toy.json", **options)
 """
 
 
