@@ -17,6 +17,7 @@ import minirc
 from benchmarks import growth
 from benchmarks.measuring import compare, matmul_rate
 from benchmarks.workloads import (
+    DistilBertPrediction,
     Prediction,
     SmallOperations,
     TrainingSteps,
@@ -25,6 +26,7 @@ from benchmarks.workloads import (
 )
 from minirc.autograd.memory import reuse_freed_memory
 from minirc.reader import ReaderConfig
+from minirc.reader.pretrained.weights import EXAMPLE
 from minirc.reader.word_reader import WordReader
 from minirc.squad import read_questions, read_vectors
 from minirc.squad.batches import shuffled_groups
@@ -32,6 +34,7 @@ from minirc.squad.examples import training_examples
 
 PRESETS = ["bidaf", "bidaf-deep", "baseline", "self-attention", "self-pointer"]
 CASES = [*PRESETS, "bidaf-200", "predict", "block", "small", "memory", "length", "leak"]
+CASES += ["distilbert"]
 
 
 class Data:
@@ -52,6 +55,11 @@ class Data:
         groups.sort(key=lambda group: len(group[-1].passage))
         chosen = [groups[int((i + 0.5) / count * len(groups))] for i in range(count)]
         return TrainingSteps(reader, [reader.batcher(group) for group in chosen])
+
+    def distilbert(self, count: int = 50) -> Workload:
+        """`count` questions, spread evenly over the file."""
+        step = max(1, len(self.questions) // count)
+        return DistilBertPrediction(EXAMPLE, self.questions[::step][:count])
 
     def longest_step(self) -> Workload:
         reader = self.reader("self-attention")
@@ -79,6 +87,7 @@ def main() -> None:
         "block": (TransformerBlock, {}),
         "small": (SmallOperations, {}),
         "memory": (data.longest_step, {"rounds": 1, "reuse_memory": False}),
+        "distilbert": (data.distilbert, {"warm_up": False}),
     }
     print(
         f"{args.device}, {platform.machine()}, {os.cpu_count()} cores; NumPy {np.__version__}, "

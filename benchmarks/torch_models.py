@@ -1,5 +1,6 @@
 """PyTorch's ordinary form of our models, with copies of our weights."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -48,6 +49,21 @@ def encoder_block(ours: Any) -> nn.TransformerEncoderLayer:
     take_weights(block.self_attn.out_proj, attention.output)
     block.linear1, block.linear2 = linear(network.expand), linear(network.contract)
     return block
+
+
+def distilbert(source: str, device: str) -> Callable[[minirc.Array, minirc.Mask], Tensor]:
+    """The model of transformers, with its default attention: ids and a mask to (B, 2, N)."""
+    import transformers
+
+    library: Any = transformers
+    library.logging.disable_progress_bar()
+    model = library.AutoModelForQuestionAnswering.from_pretrained(source).to(device).eval()
+
+    def forward(ids: minirc.Array, mask: minirc.Mask) -> Tensor:
+        output = model(*(torch.as_tensor(x, device=device) for x in (ids, mask)))
+        return torch.stack([output.start_logits, output.end_logits], 1)
+
+    return forward
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -12,10 +13,11 @@ import numpy as np
 
 import minirc
 from minirc.autograd.arithmetic import matmul
+from minirc.reader import Reader
+from minirc.reader.pretrained.distilbert import load_pretrained, padded
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question
 from minirc.squad.batches import Batch
-from minirc.squad.examples import Example
 
 Work = tuple[float, Callable[[], object]]  # a loss to compare, and one round of work
 
@@ -89,24 +91,48 @@ class Prediction(Workload):
     def setup(self, library: str, device: str) -> Work:
         reader: Any = copy.copy(self.reader)
         if library == "torch":
-            import torch
-
             from benchmarks.torch_models import TorchReader
 
             model = TorchReader(reader.model).to(device).eval()
-
-            def logits(examples: Sequence[Example]) -> Iterator[tuple[int, minirc.Array]]:
-                for group in reader._groups(examples):
-                    with torch.inference_mode():
-                        output = model(reader.batcher([examples[i] for i in group]))
-                    yield from zip(group, output.cpu().numpy(), strict=True)
-
-            reader._logits = logits
+            reader._logits = partial(_in_turn, reader, lambda rows: model(reader.batcher(rows)))
         else:
             reader.model.to(device)
         first = self.questions[0]
         loss = -np.log(reader.answer(first.context, first.question).probability)
         return loss, lambda: reader.predict(self.questions)
+
+
+@dataclass
+class DistilBertPrediction(Workload):
+    """The same for a published DistilBERT, beside the model of transformers."""
+
+    source: str
+    questions: Sequence[Question]
+
+    def setup(self, library: str, device: str) -> Work:
+        reader: Any = load_pretrained(self.source)
+        if library == "torch":
+            from benchmarks.torch_models import distilbert
+
+            model = distilbert(self.source, device)
+            reader._logits = partial(_in_turn, reader, lambda rows: model(*padded(rows)))
+        else:
+            reader.model.to(device)
+        readings = reader.read([(q.context, q.question) for q in self.questions[:3]])
+        loss = -sum(reading.log_probabilities.mean() for _, reading in readings)
+        return loss, lambda: reader.predict(self.questions)
+
+
+def _in_turn(
+    reader: Reader, forward: Callable[[list[Any]], Any], inputs: Sequence[Any]
+) -> Iterator[tuple[int, minirc.Array]]:
+    """A reader's `_logits` for PyTorch: the same batches, one at a time on all the cores."""
+    import torch
+
+    for group in reader._groups(inputs):
+        with torch.inference_mode():
+            output = forward([inputs[i] for i in group])
+        yield from zip(group, output.cpu().numpy(), strict=True)
 
 
 class TransformerBlock(Workload):

@@ -44,8 +44,6 @@ def as_operand(value: Any, like: Tensor) -> Tensor:
     """
     if isinstance(value, autograd.Tensor):
         return value
-    if type(value) in (float, int) and not like.is_unusual:
-        return autograd.Tensor(np.array(value, like._data.dtype))
     dtype = np.promote_types(like.dtype, np.float32)
     array = _real(beside(value, like.data), value)
     return autograd.Tensor(array.astype(dtype, copy=recording.get()))
@@ -53,6 +51,10 @@ def as_operand(value: Any, like: Tensor) -> Tensor:
 
 def as_tensors(operation: str, operands: tuple[Any, ...]) -> tuple[tuple[Tensor, ...], bool]:
     """The operands as Tensors, and whether all that were Tensors already hold float16."""
+    if len(operands) == 2 and type(operands[1]) in (float, int):  # as in x * 0.5
+        x = operands[0]
+        if isinstance(x, autograd.Tensor) and not x.is_unusual:
+            return (x, autograd.Tensor(np.array(operands[1], x._data.dtype))), False
     first, half = None, True
     for x in operands:
         if isinstance(x, autograd.Tensor):

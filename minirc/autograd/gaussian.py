@@ -37,7 +37,7 @@ def _approximate(x: Array) -> Array:
     for start in range(0, x.size, step):
         block = slice(start, start + step)
         tail = _tail(abs(flat[block]).clip(0, FAR))
-        y[block] = tail + (flat[block] > 0) * (1 - 2 * tail)  # above 0, Φ(x) = 1 - Φ(-x)
+        y[block] = abs((flat[block] > 0) - tail)  # above 0, Φ(x) = 1 - Φ(-x)
     return y.reshape(x.shape)
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from minirc.autograd.device import Array
-from minirc.autograd.guards import check_unspent, one_for_each_input
+from minirc.autograd.guards import check_broadcast, check_unspent, one_for_each_input
 
 if TYPE_CHECKING:
     from minirc.autograd.tensor import Primitive, Tensor
@@ -26,7 +26,7 @@ class Node:
     inputs: tuple[Tensor, ...]
     options: dict[str, Any]
     backward: Any  # the Backward that the primitive returned; None once freed
-    time: int  # when it ran, so that an input which changed later can be told
+    time: int  # when it ran, on a clock that ticks for every new Tensor
 
     def gradients(self, grad: Array) -> list[Array | None]:
         """One step of the chain rule, from the output y to each input x.
@@ -37,7 +37,7 @@ class Node:
         """
         grads = one_for_each_input(self, self.backward(grad))
         for i, x in enumerate(self.inputs):
-            grads[i] = unbroadcast(grads[i], x.data) if x.requires_grad else None
+            grads[i] = unbroadcast(grads[i], x.data, self) if x.requires_grad else None
         return grads
 
     def free(self) -> None:
@@ -77,31 +77,26 @@ def topological_order(output: Tensor) -> list[Tensor]:
     """Every Tensor behind `output` that needs a gradient, each after all of its inputs.
 
     A Tensor that is used twice gets two gradients, and must have both before it passes their sum
-    on. Reading this list from its end sees to that. The search is depth first, on a stack of its
-    own, since a long sequence makes a graph deeper than Python can recurse.
+    on. Reading this list from its end sees to that. A result is always made after its inputs, so
+    the order in which the Tensors were made will do.
     """
-    order, seen = [], set()
-    stack = [(output, False)]
-    while stack:
-        tensor, inputs_done = stack.pop()
-        if inputs_done:
-            order.append(tensor)
-        elif tensor not in seen:
-            seen.add(tensor)
-            stack.append((tensor, True))  # comes back up once all that we push next is listed
-            if tensor.node is not None:
-                for x in tensor.node.inputs:
-                    if x.requires_grad:
-                        stack.append((x, False))
-    return order
+    found, seen = [output], {output}
+    for tensor in found:  # the list grows as we go
+        if tensor.node is not None:
+            for x in tensor.node.inputs:
+                if x.requires_grad and x not in seen:
+                    seen.add(x)
+                    found.append(x)
+    return sorted(reversed(found), key=lambda x: x.node.time if x.node else 0)
 
 
-def unbroadcast(grad: Array, x: Array) -> Array:
+def unbroadcast(grad: Array, x: Array, node: Node) -> Array:
     """Give `grad` the shape and dtype of `x`.
 
     Broadcasting uses one entry of `x` in many places, so its gradient is the sum over them.
     """
     if grad.shape != x.shape:
+        check_broadcast(node, x.shape, grad.shape)
         grad = grad.sum(axis=stretched_axes(x.shape, grad.ndim)).reshape(x.shape)
     return grad if grad.dtype is x.dtype else grad.astype(x.dtype, copy=False)
 

@@ -29,7 +29,9 @@ def guarded(call: Callable[..., Tensor]) -> Callable[..., Tensor]:
                 run = in_float32(call) if half else call
                 break
         try:
-            return run(primitive, inputs, options and as_constants(primitive.name, options))
+            return run(
+                primitive, inputs, as_constants(primitive.name, options) if options else options
+            )
         except ValueError as error:
             if type(error) is not ValueError:
                 raise
@@ -46,19 +48,11 @@ def as_pair(primitive: Primitive, returned: Any) -> tuple[Array, Backward]:
 
 
 def one_for_each_input(node: Node, returned: Any) -> list[Any]:
-    """What a backward returned, as a list of gradients that fit the node's inputs."""
+    """What a backward returned, as a list with an array for each of the node's inputs."""
     grads = [*returned] if isinstance(returned, tuple) else [returned]
-    try:
-        fitting = len(grads) == len(node.inputs)
-        for i, x in enumerate(node.inputs if fitting else ()):
-            shape = grads[i].shape
-            if shape != x._data.shape and x.requires_grad and not broadcasts_to(x.shape, shape):
-                raise ShapeError(
-                    f"the backward of {node.primitive.name} gave a gradient of shape {shape} "
-                    f"for an input of shape {x.shape}"
-                )
-    except AttributeError:  # it has no shape
-        fitting = False
+    fitting = len(grads) == len(node.inputs)
+    for grad in grads:
+        fitting = fitting and (type(grad) is np.ndarray or hasattr(grad, "shape"))
     if not fitting:
         raise TypeError(
             f"the backward of {node.primitive.name} must return an array for each of its "
@@ -66,6 +60,14 @@ def one_for_each_input(node: Node, returned: Any) -> list[Any]:
             f"not: {', '.join(type(grad).__name__ for grad in grads)}"
         )
     return grads
+
+
+def check_broadcast(node: Node, shape: tuple[int, ...], grad_shape: tuple[int, ...]) -> None:
+    if not broadcasts_to(shape, grad_shape):
+        raise ShapeError(
+            f"the backward of {node.primitive.name} gave a gradient of shape {grad_shape} "
+            f"for an input of shape {shape}"
+        )
 
 
 @lru_cache

@@ -15,8 +15,8 @@ from minirc.training.fields import flag
 from minirc.training.progress import Interrupted
 
 GROUPS = {
-    "training": TrainSettings,
-    "model (each flag overrides the preset; the defaults are those of bidaf)": ReaderConfig,
+    "training (each flag overrides the preset; the defaults are those of bidaf)": TrainSettings,
+    "model (likewise)": ReaderConfig,
 }
 
 

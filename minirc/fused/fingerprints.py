@@ -1,6 +1,6 @@
 """The code that each twin was tested against; see twins.py. A command writes this file:
 
-    python -m tests.support.fingerprints
+python -m tests.support.fingerprints
 """
 
 FINGERPRINTS: dict[str, dict[str, str]] = {

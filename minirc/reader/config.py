@@ -58,11 +58,38 @@ class ReaderConfig:
         return replace(PRESETS[name], **changes)
 
 
+# What the presets beyond the paper's five have in common
+_QUICK = ReaderConfig(
+    embedding="words", attention="narrow-bidaf", match_features=True, form_dim=24, dropout=0.0
+)
+_QUICKLY: dict[str, Any] = {
+    "batch_size": 64,
+    "lr": 0.004,
+    "muon_lr": 0.01,
+    "weight_decay": 0.04,
+    "warmup": 30,
+    "cooldown": 0.7,
+    "crop": 0.8,
+    "eval_every": 2000,
+}
+
 PRESETS = {
     "baseline": ReaderConfig(embedding="words", attention="basic", modeling="none"),
     "self-attention": ReaderConfig(attention="basic+self", modeling="none"),
     "self-pointer": ReaderConfig(attention="basic+self", modeling="none", output="pointer"),
     "bidaf": ReaderConfig(),
     "bidaf-deep": ReaderConfig(encoding_layers=2, modeling_layers=2),
-    "transformer": ReaderConfig(encoding="transformer", modeling="transformer", modeling_layers=2),
+    "fast": replace(_QUICK, modeling_layers=2, dropout=0.05),
+    "coattention": replace(_QUICK, attention="coattention"),
+    "r-net": replace(_QUICK, attention="r-net", modeling="none"),
+    "transformer": replace(
+        _QUICK,
+        encoding="conv-attention",
+        modeling="conv-attention",
+        modeling_layers=2,
+        hidden=32,
+        heads=2,
+    ),
 }
+# How a preset is trained, where that differs from the defaults of TrainSettings
+RECIPES = dict.fromkeys(["fast", "coattention", "r-net", "transformer"], _QUICKLY)

@@ -16,7 +16,7 @@ from minirc.autograd import random
 from minirc.autograd.device import to_device
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
-from minirc.reader.config import ReaderConfig
+from minirc.reader.config import RECIPES, ReaderConfig
 from minirc.reader.trainer import Trainer, loss_of
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, answered, read_questions, read_vectors
@@ -70,6 +70,7 @@ def _new(
     folder: Path, preset: str, files: Files, options: dict[str, Any], device: str
 ) -> tuple[Run, Trainer]:
     for_settings = {field.name for field in fields(TrainSettings)}
+    options = RECIPES.get(preset, {}) | options
     settings = TrainSettings(**{k: v for k, v in options.items() if k in for_settings})
     config = ReaderConfig.preset(
         preset, **{k: v for k, v in options.items() if k not in for_settings}

@@ -6,7 +6,7 @@ from html import escape
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from minirc.autograd import Array, log_softmax
+from minirc.autograd import Array
 from minirc.squad.tokens import Tokens
 
 MAX_ANSWER = 20  # tokens
@@ -53,7 +53,8 @@ class Reading:
 
     @property
     def log_probabilities(self) -> Array:
-        return log_softmax(self.logits.astype(np.float64)).data
+        shifted = self.logits.astype(np.float64) - self.logits.max(axis=1, keepdims=True)
+        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
     @property
     def probabilities(self) -> Array:
@@ -81,18 +82,18 @@ def choose_span(
     The greedy rule, which is the paper's, settles the start first and then looks for its end.
     """
     ends = _ends(p_end, max_answer)
-    start = int((p_start if greedy else p_start * ends.max(axis=1)).argmax())
-    return start, start + int(ends[start].argmax())
+    start = int((p_start if greedy else p_start * ends.max(axis=0)).argmax())
+    return start, start + int(ends[:, start].argmax())
 
 
 def rank_spans(p_start: Array, p_end: Array, max_answer: int, count: int) -> list[tuple[int, int]]:
     """The `count` likeliest of those spans, best first."""
     ends = _ends(p_end, max_answer)
-    starts = np.argsort(-p_start * ends.max(axis=1), kind="stable")[:count]  # no other can compete
+    starts = np.argsort(-p_start * ends.max(axis=0), kind="stable")[:count]  # no other can compete
     spans = [(i, j) for i in starts.tolist() for j in range(i, min(i + max_answer, len(p_end)))]
     return sorted(spans, key=lambda span: -p_start[span[0]] * p_end[span[1]])[:count]
 
 
 def _ends(p_end: Array, max_answer: int) -> Array:
-    """(N, max_answer): for each start, p_end of the tokens at which its span may end."""
-    return sliding_window_view(np.concatenate([p_end, np.zeros(max_answer - 1)]), max_answer)
+    """(max_answer, N): under each start, p_end of the tokens at which its span may end."""
+    return sliding_window_view(np.concatenate([p_end, np.zeros(max_answer - 1)]), len(p_end))

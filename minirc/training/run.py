@@ -20,8 +20,6 @@ from minirc.training.folder import CONFIG, CURVE, METRICS
 from minirc.training.progress import Interrupted, ProgressBar, deferred_signals
 from minirc.training.settings import LENGTHS, TrainSettings
 
-__all__ = ["METRICS", "Learner", "Record", "Run"]
-
 logger = logging.getLogger(__name__)
 
 SAVE_SECONDS = 120

@@ -1,12 +1,20 @@
 """The benchmarks compare like with like, and their scripts run."""
 
+import json
 import sys
 
 import pytest
+from safetensors.numpy import save_file
 
 from benchmarks import __main__ as benchmarks
 from benchmarks import table
-from benchmarks.workloads import Prediction, SmallOperations, TrainingSteps, TransformerBlock
+from benchmarks.workloads import (
+    DistilBertPrediction,
+    Prediction,
+    SmallOperations,
+    TrainingSteps,
+    TransformerBlock,
+)
 from tests.support.readers import EXAMPLES, QUESTIONS, TINY, tiny_reader, write_toy_file
 
 pytestmark = pytest.mark.peer
@@ -28,6 +36,21 @@ def test_both_libraries_compute_the_same_loss(name):
     workload = WORKLOADS[name]()
     theirs, ours = (workload.setup(library, "cpu") for library in ("torch", "minirc"))
     assert ours[0] == pytest.approx(theirs[0], rel=1e-5)
+
+
+def test_distilbert_is_the_same_model_in_both_libraries(tmp_path):
+    pytest.importorskip("transformers")
+    from tests.reader import test_pretrained as tiny
+
+    sizes = {"dim": tiny.DIM, "hidden_dim": tiny.HIDDEN, "vocab_size": len(tiny.PIECES)}
+    config = tiny.CONFIG | sizes | {"max_position_embeddings": tiny.POSITIONS}
+    (tmp_path / "config.json").write_bytes(json.dumps(config).encode())
+    (tmp_path / "tokenizer.json").write_bytes(json.dumps(tiny.TOKENIZER).encode())
+    save_file(tiny.random_weights(), tmp_path / "model.safetensors")
+    workload = DistilBertPrediction(str(tmp_path), QUESTIONS)
+    theirs, ours = (workload.setup(library, "cpu") for library in ("torch", "minirc"))
+    assert ours[0] == pytest.approx(theirs[0], rel=1e-5)
+    assert ours[1]() == theirs[1]()
 
 
 def test_products_are_counted():

@@ -1,4 +1,4 @@
-"""Transformer blocks that learn from little text, with no recurrence (after Yu et al., 2018: QANet).
+"""Transformer blocks that learn from little text (after Yu et al., 2018: QANet).
 
 A plain block has to find out from the data that neighbours matter. These are told so twice: by a
 convolution, and by rotary positions. B: batch, N: words, D: features, H: heads.

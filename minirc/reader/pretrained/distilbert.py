@@ -25,14 +25,15 @@ from minirc.reader.explain.labels import Words
 from minirc.reader.pretrained.weights import read_config, read_tokenizer, read_weights
 from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens
+from minirc.squad.unknown import UnknownTextNotice
 from minirc.training.checkpoints import BEST, LATEST
-from minirc.training.run import METRICS
+from minirc.training.folder import METRICS
 
 logger = logging.getLogger(__name__)
 
 # In word pieces. These are the limits with which BERT's family is usually run on SQuAD.
 WINDOW, MAX_QUESTION, MAX_ANSWER = 384, 64, 30
-BATCH_PIECES = 2048
+BATCH_PIECES = 1024  # larger batches are no quicker, and leave a core idle for longer at the end
 EPS = 1e-12
 
 
@@ -74,6 +75,7 @@ class PretrainedReader(Reader):
     def __init__(self, model: DistilBert, tokenizer: Any) -> None:
         self.model, self.tokenizer = model, tokenizer
         self.window_size = min(WINDOW, len(model.positions.table.weight))
+        self._unknown = UnknownTextNotice()
 
     def pieces(self, text: str) -> Pieces:
         legible = re.sub("[\ud800-\udfff]", "\ufffd", text)  # half a surrogate pair is no UTF-8
@@ -113,6 +115,9 @@ class PretrainedReader(Reader):
 
     def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:
         pieces = cache(self.pieces)  # a passage has several questions
+        texts = map(pieces, dict.fromkeys(text for pair in pairs for text in pair))
+        unknown = self.tokenizer.token_to_id("[UNK]")
+        self._unknown.check_pieces(((text.tokens.words, text.ids) for text in texts), unknown)
         return [
             Passage(context, pieces(context).tokens, self.windows(pieces(context), pieces(asked)))
             for context, asked in pairs
