@@ -87,7 +87,7 @@ def topological_order(output: Tensor) -> list[Tensor]:
                 if x.requires_grad and x not in seen:
                     seen.add(x)
                     found.append(x)
-    return sorted(reversed(found), key=lambda x: x.node.time if x.node else 0)
+    return sorted(found, key=lambda x: x.node.time if x.node else 0)
 
 
 def unbroadcast(grad: Array, x: Array, node: Node) -> Array:
