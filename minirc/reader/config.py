@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import minirc.reader.stock_parts  # noqa: F401 (it registers them)
 from minirc.errors import InputError
-from minirc.reader import future_work, stock_parts  # noqa: F401 (they register the parts)
 from minirc.reader.parts import PARTS, check_registered
 from minirc.reader.spans import MAX_ANSWER
 from minirc.training.fields import choice, real, switch, validate, whole, word
@@ -27,7 +27,6 @@ class ReaderConfig:
     dropout: float = real(0.15, "share of features dropped between layers", least=0, most=0.95)
     word_match: bool = switch("mark the passage words that occur in the question")
     match_features: bool = switch("tell each word how it and its sentence match the other text")
-    align: bool = switch("give each passage word the vectors of the question words most like it")
     form_dim: int = whole(0, "size of a learned vector for a word's look and ending", 0, 1024)
 
     word_dim: int = whole(50, "size of a word vector; with --glove, which of a zip's", most=4096)

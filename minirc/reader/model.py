@@ -10,7 +10,6 @@ import numpy as np
 
 from minirc import nn
 from minirc.autograd import Tensor, concatenate
-from minirc.nn.aligned import AlignedVectors
 from minirc.reader.config import ReaderConfig
 from minirc.reader.fitting import fit
 from minirc.reader.parts import THEN_SELF, run
@@ -35,9 +34,7 @@ class ReaderModel(nn.Module):
         self.forms = nn.Embedding(FORMS, config.form_dim) if config.form_dim else None
         if self.forms is not None:
             self.forms.weight.data *= 0.1
-        self.align = AlignedVectors(words.weight.shape[1]) if config.align else None
-        features += config.form_dim + config.align * words.weight.shape[1]
-        features += config.match_features * matching.COUNT
+        features += config.form_dim + config.match_features * matching.COUNT
 
         # Each slot gets the part that the configuration names; stock_parts.py has ours.
         self.encoder, encoded = fit("encoding", config, features)
@@ -72,7 +69,7 @@ class ReaderModel(nn.Module):
             x = concatenate([x, *hints], axis=-1) if hints else x
             return self.dropout(run(self.encoder, x, rows != 0))
 
-        hints = self.hints(batch, words)
+        hints = self.hints(batch)
         if hints or self.training:  # each question gets a dropout mask of its own
             return (
                 encoded(batch.passages[batch.passage_of], [hint for hint, _ in hints]),
@@ -80,16 +77,13 @@ class ReaderModel(nn.Module):
             )
         return encoded(batch.passages)[batch.passage_of], encoded(batch.questions)
 
-    def hints(self, batch: Batch, words: Tensor) -> list[tuple[Any, Any]]:
+    def hints(self, batch: Batch) -> list[tuple[Any, Any]]:
         """Optional features that compare the texts, each for the context and for the question."""
         hints: list[tuple[Any, Any]] = []
         if self.config.word_match:  # every word of the question is in the question
             hints.append((batch.in_question[:, :, None], batch.question_mask[:, :, None]))
         if self.config.match_features:
             hints.append(matching.match_features(batch))
-        if self.align is not None:  # and every one is aligned with itself
-            context, question = words[batch.passages[batch.passage_of]], words[batch.questions]
-            hints.append((self.align(context, question, batch.question_mask)[0], question))
         return hints
 
     def loss(self, batch: Batch) -> Tensor:

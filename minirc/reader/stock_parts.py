@@ -31,14 +31,25 @@ def bidaf(features: int) -> nn.Module:
     return nn.BiDAF(features)
 
 
+@part("attention", "basic")
+def basic_attention(features: int) -> nn.Module:
+    return nn.BasicAttention(features)
+
+
 @part("attention", "narrow-bidaf")
 def narrow_bidaf(features: int) -> nn.Module:
     return NarrowBiDAF(features)
 
 
-@part("attention", "basic")
-def basic_attention(features: int) -> nn.Module:
-    return nn.BasicAttention(features)
+@part("attention", "coattention")
+def coattention(features: int) -> nn.Module:
+    return nn.Coattention(features)
+
+
+@part("attention", "r-net")
+def gated_attention(features: int, hidden: int) -> nn.Module:
+    # Scoring every pair of passage words takes a time in proportion to the width of the scores.
+    return nn.GatedAttention(features, hidden, score_size=max(1, hidden // 2))
 
 
 @part("modeling", "gru")

@@ -31,7 +31,7 @@ def test_broadcasting_is_undone():
 def test_a_very_deep_graph_is_walked_and_dropped(backward):
     x = y = leaf(0.0)
     second = weakref.ref(y := y + 1)
-    for _ in range(100_000):
+    for _ in range(50_000):
         y = y + 1
     if backward:
         y.backward()

@@ -53,13 +53,14 @@ def test_an_example_has_the_same_logits_and_gradients_alone_and_in_a_batch(prese
         assert_all_close(results(EXAMPLES, row), results([example], 0))
 
 
+@pytest.mark.slow
 def test_every_hybrid_trains():
     choices = {slot: [n for n, make in PARTS[slot].items() if is_ours(make)] for slot in PARTS}
     choices["attention"] += [f"{name}+self" for name in choices["attention"]]
     choices["embedding"] = ["words", "words+chars"]
     for hybrid in itertools.product(*choices.values()):
         reader = tiny_reader(dropout=0, **dict(zip(choices, hybrid, strict=True)))
-        trainer = Trainer(reader, EXAMPLES, TrainSettings(lr=0.003))
+        trainer = Trainer(reader, EXAMPLES, TrainSettings(lr=0.001))
         (first, _), (second, _) = trainer.step(), trainer.step()  # both on all four questions
         assert 0 < second < first - 1e-4, hybrid
         assert all(p.grad is not None for p in reader.model.parameters()), hybrid

@@ -151,7 +151,7 @@ class Halved(nn.BiDAF):
     ],
 )
 def test_an_unregistered_replacement_is_refused_at_saving(replace, named, tmp_path):
-    reader = tiny_reader("transformer")
+    reader = tiny_reader(encoding="transformer")
     replace(reader.model)
     with pytest.raises(InputError, match=f"{named}.*minirc.reader.part"):
         reader.save(tmp_path / "model")
