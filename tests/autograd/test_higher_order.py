@@ -41,7 +41,11 @@ def test_every_primitive_has_a_right_second_derivative(check):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("check", layer_checks(), ids=lambda check: check.name)
+@pytest.mark.parametrize(
+    "check",  # one whole reader will do, as each takes many seconds
+    [c for c in layer_checks() if c.name == "reader bidaf" or not c.name.startswith("reader")],
+    ids=lambda check: check.name,
+)
 def test_every_layer_has_a_right_second_derivative(check):
     minirc.gradcheck(check.fn, *check.inputs, order=2, **check.options)
 

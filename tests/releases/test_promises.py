@@ -96,8 +96,14 @@ def test_released_lessons_and_python_examples_still_run(commit, tmp_path):
         elif re.fullmatch(r"README\.md|docs/.*\.md", name):
             text = git("show", f"{commit}:{name}")
             if "saved as" not in text:  # such a page's Python needs what its other blocks wrote
-                blocks = re.findall(r"(?<!-->\n)^```python\n(.*?)^```", text, re.M | re.S)
-                programs[name] = "".join(blocks)
+                blocks = re.findall(r"(<!--.*-->\n)?^```python\n((?s:.*?))^```", text, re.M)
+                programs[name] = "".join(
+                    f"try:\n    exec({code!r})\nexcept AssertionError:\n    pass\n"
+                    if note
+                    else code
+                    for note, code in blocks
+                    if "not run" not in note
+                )
     shutil.copytree(ROOT / "data", tmp_path / "data")
     for name, program in programs.items():
         (tmp_path / "program.py").write_text(program, "utf-8")

@@ -8,6 +8,8 @@ from minirc.files.writing import PathLike
 
 logger = logging.getLogger(__name__)
 
+INSIDE_A_TOKEN = "answers that start or end inside a token"  # no warning, as SQuAD itself has them
+
 
 class Notices:
     def __init__(self, path: PathLike) -> None:
@@ -24,4 +26,5 @@ class Notices:
         for sentence in self.sentences:
             logger.warning("%s", sentence)
         for kind, names in self.cases.items():
-            logger.warning("%s: %s: %s", self.path, kind, counted(names))
+            level = logging.INFO if kind == INSIDE_A_TOKEN else logging.WARNING
+            logger.log(level, "%s: %s: %s", self.path, kind, counted(names))

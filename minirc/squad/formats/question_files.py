@@ -11,7 +11,7 @@ from minirc.files.writing import PathLike
 from minirc.squad.formats import offsets, spreadsheets
 from minirc.squad.formats.answers import Given, given_answers
 from minirc.squad.formats.cells import unprinted
-from minirc.squad.formats.notices import Notices
+from minirc.squad.formats.notices import INSIDE_A_TOKEN, Notices
 from minirc.squad.formats.rows import (
     Fields,
     Row,
@@ -138,7 +138,7 @@ def _review(questions: list[Question], notices: Notices) -> None:
     for q in questions:
         for a in q.answers:
             if a.start is not None and cuts_a_token(q.context, a.start, a.start + len(a.text)):
-                notices.cases["answers that start or end inside a token"].append(q.id)
+                notices.cases[INSIDE_A_TOKEN].append(q.id)
     labelled = [q for q in questions if q.answers]
     lost = [q for q in labelled if all(answer.start is None for answer in q.answers)]
     if 2 * len(lost) > len(labelled):

@@ -160,6 +160,7 @@ def test_a_cell_may_be_longer_than_the_csv_module_allows(write):
     ids=range(28),
 )
 def test_offsets_are_mended_and_reported(write, caplog, context, text, start, expected, notice):
+    caplog.set_level("INFO")
     row = {"id": "x7", "context": context, "question": "?", "answer": text, "answer_start": start}
     assert read_questions(write(json.dumps(row)))[0].answers == (GoldAnswer(*expected),)
     assert notice in caplog.text
