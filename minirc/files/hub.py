@@ -51,6 +51,35 @@ def find(source: PathLike, name: str, example: str) -> Path:
         ) from error
 
 
+def published_config(source: PathLike, architectures: list[str], example: str) -> dict[str, Any]:
+    """config.json, if it names one of these architectures."""
+    path = find(source, "config.json", example)
+    try:
+        config = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not JSON ({error}); fetch or save it again") from error
+    fields = config if isinstance(config, dict) else {}
+    if fields.get("architectures") not in [[name] for name in architectures]:
+        kind = fields.get("architectures") or fields.get("model_type") or "no architecture"
+        raise InputError(
+            f"the config.json of {source} names {kind}, and minirc runs only "
+            f"{' and '.join(architectures)} here; try {example}"
+        )
+    return config
+
+
+def published_tokenizer(source: PathLike, example: str) -> Any:
+    """tokenizer.json, set to keep every piece of a text and to add no padding."""
+    library, path = from_extra("tokenizers"), find(source, "tokenizer.json", example)
+    try:
+        tokenizer = library.Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"cannot read {path} ({error}); fetch or save it again") from error
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
+
+
 def published_arrays(source: PathLike, example: str) -> dict[str, NDArray[np.float32]]:
     """A model's weights in float32, by their published names."""
     from safetensors import SafetensorError, safe_open

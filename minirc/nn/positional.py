@@ -1,5 +1,7 @@
 """Telling attention where each word stands: by itself, it sees a bag of words.
 
+`start` is the position of the first word given, for a text that arrives in pieces.
+
 B: batch, N: words, D: features.
 """
 
@@ -7,6 +9,7 @@ import numpy as np
 
 from minirc.autograd import Array, Tensor
 from minirc.nn import arguments
+from minirc.nn.decoder_arguments import first_position
 from minirc.nn.embedding import Embedding
 from minirc.nn.module import Module
 from minirc.nn.takes import takes
@@ -25,9 +28,9 @@ class SinusoidalPositions(Module):
     def __init__(self, dim: int) -> None:
         self.dim = dim
 
-    @takes(x="B N dim")
-    def forward(self, x: Tensor) -> Tensor:
-        return x + sinusoids(x.shape[1], self.dim)  # (B, N, D)
+    @takes(x="B N dim", start=first_position)
+    def forward(self, x: Tensor, start: int = 0) -> Tensor:
+        return x + sinusoids(start + x.shape[1], self.dim)[start:]  # (B, N, D)
 
 
 class LearnedPositions(Module):
@@ -36,6 +39,6 @@ class LearnedPositions(Module):
     def __init__(self, dim: int, max_length: int) -> None:
         self.table = Embedding(max_length, dim)
 
-    @takes(x=arguments.within_table)
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.table(np.arange(x.shape[1]))  # (B, N, D)
+    @takes(x=arguments.within_table, start=first_position)
+    def forward(self, x: Tensor, start: int = 0) -> Tensor:
+        return x + self.table(start + np.arange(x.shape[1]))  # (B, N, D)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ class Watch:
     paths: dict[Module, str]
     edits: Mapping[str, Edit] = field(default_factory=dict)
     recorded: dict[str, Tensor] | None = None
+    wrappers: Mapping[Module, Callable[..., Any]] = field(default_factory=dict)
 
     def key(self, layer: Module, name: str) -> str | None:
         return f"{self.paths[layer]}.{name}".lstrip(".") if layer in self.paths else None
@@ -62,7 +64,7 @@ def tap(weights: Tensor) -> Tensor:
     names = list(call.layer.attention_maps)
     if len(call.tapped) < len(names):
         for key, edit in call.edits(names[len(call.tapped)]):
-            weights = _fitting(key, edit(weights), weights)
+            weights = fitting(key, edit(weights), weights)
         call.tapped.append(weights)
     return weights
 
@@ -75,7 +77,7 @@ def record_attention(model: Module) -> Iterator[dict[str, Tensor]]:
     layer that runs again adds "#2", "#3" and so on. After a backward pass each map has a `.grad`.
     """
     maps: dict[str, Tensor] = {}
-    with _watching(Watch(_paths(model), recorded=maps)):
+    with _watching(Watch(layer_paths(model), recorded=maps)):
         yield maps
 
 
@@ -94,7 +96,7 @@ def edit_attention(model: Module, edits: Mapping[str, Edit]) -> Iterator[None]:
             raise InputError(f"there is no attention map {key!r}; {choices}")
         if not callable(edit):
             raise TypeError(f"the edit of {key} must be a function, such as `lambda w: w * 0`")
-    with _watching(Watch(_paths(model), dict(edits))):
+    with _watching(Watch(layer_paths(model), dict(edits))):
         yield
 
 
@@ -102,7 +104,7 @@ def attention_layers(model: Module) -> dict[str, Module]:
     """The name of every map that `model` declares, with the layer that computes it."""
     return {
         f"{path}.{name}".lstrip("."): layer
-        for layer, path in _paths(model).items()
+        for layer, path in layer_paths(model).items()
         for name in layer.attention_maps
     }
 
@@ -118,7 +120,14 @@ def unwatched() -> Iterator[None]:
         yield
 
 
-def _paths(model: Module) -> dict[Module, str]:
+@contextmanager
+def wrapping(layer: Module, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """Inside this block, `layer(x)` is `wrapper(layer.forward, x)`. See activations.py."""
+    with _watching(Watch({}, wrappers={layer: wrapper})):
+        yield
+
+
+def layer_paths(model: Module) -> dict[Module, str]:
     if not isinstance(model, Module):
         raise TypeError(f"expected a Module, such as reader.model, not {type(model).__name__}")
     return {layer: path for path, layer in model.named_modules()}
@@ -134,8 +143,12 @@ def _run(layer: Module, /, *args: Any, **kwargs: Any) -> Any:
     outer = _call.get()
     call = Call(layer, outer.runs if outer else Counter())
     call.runs[layer] += 1
+    forward = layer.forward
+    for watch in _watches.get():
+        if layer in watch.wrappers:
+            forward = partial(watch.wrappers[layer], forward)
     with switched(_call, call):
-        result = layer.forward(*args, **kwargs)
+        result = forward(*args, **kwargs)
     if layer.attention_maps and any(layer in watch.paths for watch in _watches.get()):
         _finish(call, result)
     return result
@@ -168,9 +181,9 @@ def _same(a: Tensor, b: Tensor) -> bool:
     return a is b or np.array_equal(a.numpy().ravel(), b.numpy().ravel())
 
 
-def _fitting(key: str, edited: Any, weights: Tensor) -> Tensor:
+def fitting(key: str, edited: Any, weights: Tensor) -> Tensor:
     if edited is None:
-        raise TypeError(f"the edit of {key} returned None; it must return the new weights")
+        raise TypeError(f"the edit of {key} returned None; it must return the new values")
     edited = as_operand(edited, weights)
     if not broadcasts_to(edited.shape, weights.shape):
         raise ShapeError(

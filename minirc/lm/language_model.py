@@ -1,0 +1,122 @@
+"""A GPT together with its tokeniser: from text to text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from minirc import nn
+from minirc.autograd import Array, Tensor, no_grad, softmax
+from minirc.autograd.indexing import as_ids
+from minirc.errors import InputError
+from minirc.files.writing import PathLike
+from minirc.lm import storage
+from minirc.lm.sampling import Sampling, continuation
+from minirc.lm.tokens import Characters, WordPieces
+from minirc.nn.module import evaluating
+
+INCOMPLETE = "\ufffd"  # what the first bytes of a character decode to, until the rest arrive
+
+
+class LanguageModel:
+    """`model` is an nn.GPT. `tokenizer` may be a string, of the characters that are its tokens."""
+
+    def __init__(self, model: nn.GPT, tokenizer: Characters | WordPieces | str) -> None:
+        self.model = model
+        self.tokenizer = Characters(tokenizer) if isinstance(tokenizer, str) else tokenizer
+        storage.check_pair(model, self.tokenizer)
+
+    @classmethod
+    def load(cls, source: PathLike | None = None, device: str = "cpu") -> LanguageModel:
+        """Open a run folder, a checkpoint, or a published GPT-2 or Llama as a folder or owner/name.
+
+        None is the small model that ships with minirc.
+        """
+        model, tokenizer = storage.load(source)
+        return cls(model.eval().to(device), tokenizer)
+
+    def save(self, path: PathLike) -> None:
+        """Write a model of characters to one checkpoint file, which `load` opens."""
+        storage.checkpoint_of(self.model, self.tokenizer).save(path)
+
+    @property
+    def context(self) -> int:
+        """The most tokens that the model reads at once."""
+        return self.model.options.context
+
+    def encode(self, text: str) -> list[int]:
+        if not isinstance(text, str):
+            raise TypeError(f"expected a text, not {type(text).__name__}")
+        return self.tokenizer.encode(text)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        checked = as_ids("token ids", list(ids), self.model.options.vocabulary)
+        return self.tokenizer.decode(checked.tolist())
+
+    def tokens(self, text: str) -> list[str]:
+        """The text of each token, as labels for an attention map."""
+        return [self.decode([i]) for i in self.encode(text)]
+
+    def prompt_ids(self, prompt: str) -> list[int]:
+        """`encode`, for a text that the model is to read at once."""
+        ids = self.encode(prompt)
+        if not prompt or not ids:
+            raise InputError("the prompt is empty; give the model some text to go on from")
+        if len(ids) > self.context:
+            raise InputError(
+                f"the prompt has {len(ids):,} {self.tokenizer.unit}, and the model reads at most "
+                f"{self.context:,}; shorten it"
+            )
+        return ids
+
+    def next_tokens(self, prompt: str, top: int = 5) -> list[tuple[str, float]]:
+        """The likeliest tokens to follow `prompt`, each with its probability."""
+        with no_grad(), evaluating(self.model):
+            return self.likeliest(
+                self.model(np.array([self.prompt_ids(prompt)]), last=True)[0], top
+            )
+
+    def likeliest(self, logits: Tensor, top: int) -> list[tuple[str, float]]:
+        """The same, from one row of logits."""
+        _check_count("top", top)
+        p: Array = softmax(logits).numpy()
+        return [(self.decode([i]), float(p[i])) for i in np.argsort(-p, kind="stable")[:top]]
+
+    def generate(self, prompt: str, tokens: int = 100, **options: Any) -> str:
+        """The text that follows `prompt`, without the prompt. `options` are those of `stream`."""
+        return "".join(self.stream(prompt, tokens, **options))
+
+    def stream(
+        self, prompt: str, tokens: int = 100, *, cache: bool = True, **sampling: Any
+    ) -> Iterator[str]:
+        """The new text piece by piece: so many tokens, or fewer if the model ends its text.
+
+        `sampling` takes `temperature`, `top_k`, `top_p` and `seed`.
+        """
+        _check_count("tokens", tokens)
+        ids = self.prompt_ids(prompt)
+        new = islice(continuation(self.model, ids, Sampling(**sampling), cache), tokens)
+        return self._as_text(ids, takewhile(lambda i: i not in self.tokenizer.ends, new))
+
+    def _as_text(self, before: list[int], new: Iterable[int]) -> Iterator[str]:
+        """A token may hold part of a character, and its spaces may depend on the token before."""
+        waiting: list[int] = []
+        text = ""
+        with evaluating(self.model):
+            for token in new:
+                waiting.append(token)
+                text = self.decode(before + waiting)[len(self.decode(before)) :]
+                if not text.endswith(INCOMPLETE):
+                    yield text
+                    before, waiting = waiting, []
+        if waiting:
+            yield text
+
+
+def _check_count(name: str, count: object) -> None:
+    if not (isinstance(count, Integral) and int(count) >= 0):
+        raise InputError(f"{name} must be a whole number of 0 or more, not {count!r}")

@@ -1,0 +1,97 @@
+"""A decoder-only language model: from the tokens so far, a score for each that could come next.
+
+The vectors x that pass from block to block are the *residual stream*. Each layer reads a normalised
+copy of it, and adds its result back. gpt_options.py lists the options.
+
+B: batch, N: tokens, D: features, V: vocabulary.
+"""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from minirc.autograd import Tensor
+from minirc.nn.causal_attention import CausalSelfAttention
+from minirc.nn.decoder_arguments import token_ids, with_room
+from minirc.nn.dropout import Dropout
+from minirc.nn.embedding import Embedding
+from minirc.nn.feed_forward import FeedForward
+from minirc.nn.gpt_options import GPTOptions
+from minirc.nn.kv_cache import KVCache
+from minirc.nn.layer_norm import LayerNorm
+from minirc.nn.linear import Linear
+from minirc.nn.module import Module, uniform
+from minirc.nn.positional import LearnedPositions
+from minirc.nn.rms_norm import RMSNorm
+from minirc.nn.swiglu import SwiGLU
+from minirc.nn.takes import takes
+
+
+class GPTBlock(Module):
+    """x ← x + attention(norm(x)), and then x ← x + feed_forward(norm(x))."""
+
+    def __init__(self, options: GPTOptions) -> None:
+        self.attention = CausalSelfAttention(
+            options.dim,
+            options.heads,
+            kv_heads=options.kv_heads,
+            window=options.window,
+            rotary_base=options.rotary_base if options.positions == "rotary" else None,
+            bias=options.bias,
+        )
+        self.feed_forward = (
+            SwiGLU(options.dim, options.feed_forward)
+            if options.activation == "swiglu"
+            else FeedForward(options.dim, options.feed_forward, options.activation)
+        )
+        self.norms = [new_norm(options), new_norm(options)]
+        self.dropout = Dropout(options.dropout)
+
+    def forward(self, x: Tensor, cache: KVCache | None = None) -> Tensor:
+        x = x + self.dropout(self.attention(self.norms[0](x), cache)[0])  # (B, N, D)
+        return x + self.dropout(self.feed_forward(self.norms[1](x)))  # (B, N, D)
+
+
+class GPT(Module):
+    """Embed the tokens, run the blocks, and compare each result with every token's embedding."""
+
+    def __init__(
+        self, vocabulary: int, dim: int, heads: int, num_layers: int, **options: Any
+    ) -> None:
+        self.options = GPTOptions(vocabulary, dim, heads, num_layers, **options)
+        small = dim**-0.5  # so that the first logits are near 0, and all tokens about as likely
+        self.tokens = Embedding.from_pretrained(uniform(vocabulary, dim, bound=small).data, False)
+        self.positions = None  # rotary ones are inside the attention
+        if self.options.positions == "learned":
+            self.positions = LearnedPositions(dim, self.options.context)
+            self.positions.table.weight.data *= small / 2
+        self.blocks = [GPTBlock(self.options) for _ in range(num_layers)]
+        self.norm = new_norm(self.options)
+        self.output = None if self.options.tied else Linear(dim, vocabulary, bias=False)
+
+    @takes(ids=token_ids, cache=with_room)
+    def forward(
+        self, ids: ArrayLike, cache: list[KVCache] | None = None, *, last: bool = False
+    ) -> Tensor:
+        """Logits (B, N, V) for the token after each of `ids`; with `last`, (B, V) after the last.
+
+        With a cache, `ids` are only the tokens that it has not seen yet.
+        """
+        x = self.tokens(ids)  # (B, N, D)
+        if self.positions is not None:
+            x = self.positions(x, start=len(cache[0]) if cache else 0)
+        for layer, block in enumerate(self.blocks):
+            x = block(x, cache[layer] if cache else None)  # (B, N, D)
+        return self.logits(x[:, -1] if last else x)
+
+    def logits(self, x: Tensor) -> Tensor:
+        """The residual stream (..., D) to a score for each token, (..., V)."""
+        x = self.norm(x)
+        return x @ self.tokens.weight.T if self.output is None else self.output(x)
+
+    def new_cache(self) -> list[KVCache]:
+        return [KVCache() for _ in self.blocks]
+
+
+def new_norm(options: GPTOptions) -> Module:
+    return (RMSNorm if options.norm == "rms" else LayerNorm)(options.dim, options.eps)
