@@ -1,5 +1,23 @@
-"""Language models: writing text, training, published weights, and experiments on heads."""
+"""Language models: writing text, training, published weights, and experiments on heads.
 
+The model itself is nn/gpt.py. Read sampling.py and trainer.py next, and then heads.py.
+"""
+
+from minirc.lm.heads import head_scores
+from minirc.lm.induction import copying_accuracy, grow_induction_head
 from minirc.lm.language_model import LanguageModel
+from minirc.lm.launch import train
+from minirc.lm.lens import logit_lens
+from minirc.lm.transplants import patch_heads, patch_stream, patched_from
 
-__all__ = ["LanguageModel"]
+__all__ = [
+    "LanguageModel",
+    "copying_accuracy",
+    "grow_induction_head",
+    "head_scores",
+    "logit_lens",
+    "patch_heads",
+    "patch_stream",
+    "patched_from",
+    "train",
+]

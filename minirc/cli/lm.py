@@ -1,0 +1,134 @@
+"""minirc lm"""
+
+import argparse
+import json
+import logging
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
+from minirc import nn
+from minirc.autograd import Array
+from minirc.cli import flags, runs
+from minirc.files.writing import check_writable
+from minirc.lm import LanguageModel, head_scores, train
+from minirc.lm.sampling import Sampling
+from minirc.lm.settings import Architecture, TextSettings
+from minirc.training.progress import Interrupted
+
+logger = logging.getLogger(__name__)
+
+HEADS_SHOWN = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+
+    def action(name: str, summary: str) -> argparse.ArgumentParser:
+        added = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        flags.add_engine(added)
+        return added
+
+    training = action("train", "train a model of characters on a text file")
+    training.add_argument("--text", metavar="FILE", help="its last tenth is held out")
+    training.add_argument("--out", required=True, metavar="DIR", help="the run's folder")
+    training.add_argument("--resume", action="store_true", help="continue the run in --out")
+    runs.add_fields(training, "training", TextSettings)
+    runs.add_fields(training, "model", Architecture)
+
+    generate = action("generate", "continue a prompt")
+    generate.add_argument("--prompt", required=True, metavar="TEXT")
+    generate.add_argument(
+        "--tokens",
+        type=flags.non_negative_int,
+        default=200,
+        metavar="N",
+        help="the most new tokens (default: 200)",
+    )
+    _add_model(generate)
+    runs.add_fields(generate, "sampling", Sampling)
+
+    heads = action("heads", "score every head for induction and for the previous token")
+    _add_model(heads)
+    heads.add_argument("--json", action="store_true", help="print every score, a row a layer")
+    heads.add_argument("--plot", metavar="FILE", help="draw the grid, as .png, .svg or .pdf")
+    heads.add_argument(
+        "--seed", type=flags.non_negative_int, default=0, help="of the random tokens (default: 0)"
+    )
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        help="a run folder, a checkpoint, or a GPT-2 or Llama as a folder or Hugging Face's "
+        "owner/name (default: the small model that ships with minirc)",
+    )
+    parser.add_argument(
+        "--knock-out",
+        action="append",
+        default=[],
+        metavar="L.H",
+        help="zero head H of layer L, both from 0; may be repeated",
+    )
+
+
+def run(args: argparse.Namespace) -> int | None:
+    with flags.engine(args):
+        return {"train": _train, "generate": _generate, "heads": _heads}[args.action](args)
+
+
+def _train(args: argparse.Namespace) -> int | None:
+    options = runs.given_fields(args, TextSettings, Architecture)
+    try:
+        best = train(args.out, text=args.text, resume=args.resume, device=args.device, **options)
+    except Interrupted as stop:
+        return runs.report_stop("minirc lm train", args, stop)
+    print(json.dumps(best))
+    return 0
+
+
+def _generate(args: argparse.Namespace) -> int | None:
+    sampling = runs.given_fields(args, Sampling)
+    Sampling(**sampling)  # a mistyped flag should not wait for a download
+    lm = LanguageModel.load(args.model, args.device)
+    with _knocked_out(lm, args):
+        pieces = lm.stream(args.prompt, args.tokens, **sampling)
+        print(args.prompt + next(pieces, ""), end="", flush=True)  # an error comes before any text
+        for piece in pieces:
+            print(piece, end="", flush=True)
+    print()
+    return 0
+
+
+def _heads(args: argparse.Namespace) -> int | None:
+    if args.plot is not None:
+        check_writable(args.plot, inputs=[args.model, *args.plugin])
+    lm = LanguageModel.load(args.model, args.device)
+    with _knocked_out(lm, args):
+        scores = head_scores(lm, seed=args.seed)
+    if args.json:
+        print(json.dumps({kind: grid.round(4).tolist() for kind, grid in scores.items()}))
+    else:
+        print("\n\n".join(_table(kind, grid) for kind, grid in scores.items()))
+    if args.plot is not None:
+        from minirc.files.pictures import save_figure  # matplotlib is slow to load
+        from minirc.viz.head_scores import score_grids
+
+        save_figure(score_grids(scores, args.model or "the packaged model"), args.plot)
+        logger.info("Wrote %s.", args.plot)
+    return 0
+
+
+def _knocked_out(lm: LanguageModel, args: argparse.Namespace) -> AbstractContextManager[None]:
+    edits = nn.knock_out(lm.model, args.knock_out)
+    return nn.edit_attention(lm.model, edits) if edits else nullcontext()
+
+
+def _table(kind: str, grid: Array) -> str:
+    lines = [kind.replace("_", " ").capitalize()]
+    lines.append("  head  " + "".join(f"{head:5}" for head in range(grid.shape[1])))
+    for layer, row in enumerate(grid):
+        lines.append(f"layer {layer:<2}" + "".join(f"{score:5.2f}" for score in row))
+    best = sorted(np.ndindex(grid.shape), key=lambda place: -grid[place])[:HEADS_SHOWN]
+    lines.append("Highest: " + ", ".join(f"{i}.{j} ({grid[i, j]:.2f})" for i, j in best))
+    return "\n".join(lines)

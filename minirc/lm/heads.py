@@ -1,0 +1,55 @@
+"""Finding two kinds of head by where they look (Olsson et al., 2022).
+
+On reading "A B ... A", an *induction head* looks from the second A to B, and so predicts B again.
+It finds B because a *previous-token head*, in an earlier layer, has marked B as "follows A". Random
+tokens, written twice, show both: nothing but copying can predict them.
+
+B: batch, H: heads, N: tokens, T: tokens in one copy.
+"""
+
+import numpy as np
+
+from minirc import nn
+from minirc.autograd import Array, no_grad
+from minirc.errors import InputError
+from minirc.lm.language_model import LanguageModel
+from minirc.nn.module import evaluating
+
+LENGTH, TEXTS = 50, 4
+
+
+def repeated_tokens(lm: LanguageModel, texts: int, seed: int) -> tuple[Array, int]:
+    """A start token and T different random tokens, twice: (B, 1 + 2T), and T.
+
+    T is 50, or as near as the model's context and vocabulary allow.
+    """
+    rng, start = np.random.default_rng(seed), lm.tokenizer.start
+    others = np.setdiff1d(np.arange(len(lm.tokenizer)), [start])
+    length = min(LENGTH, (lm.context - 1) // 2, len(others))
+    if length < 3:
+        raise InputError(
+            "repeating random tokens takes a context of at least 7 and a vocabulary of at least 4; "
+            f"this model has {lm.context} and {len(lm.tokenizer)}"
+        )
+    copies = [rng.choice(others, length, replace=False) for _ in range(texts)]
+    return np.array([[start, *copy, *copy] for copy in copies]), length
+
+
+def head_scores(lm: LanguageModel, seed: int = 0) -> dict[str, Array]:
+    """Two mean weights for each head, as (layers, heads) arrays.
+
+    "induction" is the weight from the second copy to the token after the first, T - 1 places back.
+    "previous_token" is the weight from any token to the one before it.
+    """
+    ids, length = repeated_tokens(lm, TEXTS, seed)
+    with no_grad(), evaluating(lm.model), nn.record_attention(lm.model) as maps:
+        lm.model(ids, last=True)
+
+    def looking_back(places: int, rows: Array) -> Array:
+        picked = [weights.numpy()[:, :, rows, rows - places] for weights in maps.values()]
+        return np.mean(picked, axis=(1, 3), dtype=float)  # from (layers, B, H, rows)
+
+    return {
+        "induction": looking_back(length - 1, np.arange(1 + length, 1 + 2 * length)),
+        "previous_token": looking_back(1, np.arange(1, 1 + 2 * length)),
+    }

@@ -1,0 +1,57 @@
+"""Growing an induction head from nothing, in a model of two layers. heads.py says what one is.
+
+B: batch, N: tokens.
+"""
+
+import string
+
+import numpy as np
+
+from minirc import nn, optim
+from minirc.autograd import Array, no_grad, random
+from minirc.lm.heads import repeated_tokens
+from minirc.lm.language_model import LanguageModel
+from minirc.nn.module import evaluating
+
+ALPHABET = "\n" + string.ascii_letters
+CONTEXT, SHORTEST, BATCH = 41, 4, 16
+
+
+def repeats(rng: np.random.Generator) -> Array:
+    """A start token, then some random letters over and over: (B, N + 1).
+
+    Each row has a period of its own. With one period for all, the model would learn to look a
+    fixed distance back, and never to compare tokens.
+    """
+    periods = rng.integers(SHORTEST, CONTEXT // 2 + 3, BATCH)
+    letters = [1 + rng.permutation(len(ALPHABET) - 1)[:period] for period in periods]
+    return np.array([[0, *np.resize(row, CONTEXT)] for row in letters])
+
+
+def grow_induction_head(steps: int = 600, seed: int = 0) -> LanguageModel:
+    """Train a GPT of two layers on text that repeats itself."""
+    rng = np.random.default_rng(seed)
+    with random.preserved():
+        random.seed(seed)
+        model = nn.GPT(
+            len(ALPHABET), 64, 2, 2, context=CONTEXT, positions="rotary", feed_forward=64
+        )
+    optimizer = optim.Muon(model, lr=0.005, matrix_lr=0.02)
+    for step in range(steps):
+        ids = repeats(rng)
+        optimizer.zero_grad()
+        nn.cross_entropy(model(ids[:, :-1]), ids[:, 1:]).backward()
+        optimizer.lr = 0.005 * optim.cooldown_schedule(step / steps, 0.3)
+        optimizer.step()
+    return LanguageModel(model.eval(), ALPHABET)
+
+
+def copying_accuracy(lm: LanguageModel, seed: int = 0) -> float:
+    """On random tokens written twice: the share of the second copy that the model predicts.
+
+    That copy's first token does not count, since nothing says when it will come.
+    """
+    ids, length = repeated_tokens(lm, 8, seed)
+    with no_grad(), evaluating(lm.model):
+        guesses = lm.model(ids[:, :-1]).argmax(axis=-1)  # (B, N)
+    return float((guesses == ids[:, 1:])[:, length + 1 :].mean())

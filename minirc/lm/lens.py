@@ -1,0 +1,27 @@
+"""The logit lens (nostalgebraist, 2020): what a model would predict if it stopped after a layer.
+
+Every block adds to one residual stream, so the last norm and the output's matrix can read that
+stream at any depth.
+"""
+
+import numpy as np
+
+from minirc import nn
+from minirc.autograd import no_grad
+from minirc.errors import InputError
+from minirc.lm.language_model import LanguageModel
+from minirc.nn.module import evaluating
+
+
+def logit_lens(
+    lm: LanguageModel, prompt: str, top: int = 5, position: int = -1
+) -> list[list[tuple[str, float]]]:
+    """For each layer, the likeliest tokens to follow the one at `position`, with probabilities."""
+    ids = lm.prompt_ids(prompt)
+    if position not in range(-len(ids), len(ids)):
+        raise InputError(f"the prompt has positions 0 to {len(ids) - 1}, not {position}")
+    names = [f"blocks.{layer}" for layer in range(len(lm.model.blocks))]
+    with no_grad(), evaluating(lm.model):
+        with nn.record_activations(lm.model, names) as streams:
+            lm.model(np.array([ids]), last=True)
+        return [lm.likeliest(lm.model.logits(streams[name][0, position]), top) for name in names]

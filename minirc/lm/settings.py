@@ -1,0 +1,50 @@
+"""The flags of `minirc lm train`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from minirc.errors import InputError
+from minirc.training.fields import choice, real, validate, whole
+from minirc.training.settings import TrainSettings
+
+DEFAULT_STEPS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """Those of nn.GPT's options that have a flag, with defaults that suit a laptop."""
+
+    num_layers: int = whole(4, "blocks")
+    dim: int = whole(128, "features of a token")
+    heads: int = whole(4, "heads in a block")
+    context: int = whole(128, "characters that the model reads at once", least=2)
+    positions: str = choice("rotary", "learned", help="how it knows their order")
+    norm: str = choice("layer", "rms", help="LayerNorm or RMSNorm")
+    activation: str = choice("gelu_tanh", "gelu", "relu", "swiglu", help="of the feed-forward part")
+    kv_heads: int | None = whole(None, "key-value heads, if fewer than --heads")
+    window: int | None = whole(None, "characters that each one sees, if fewer than --context")
+    dropout: float = real(0.0, "share of each layer's output that is zeroed", least=0, most=0.9)
+
+    def __post_init__(self) -> None:
+        validate(self)
+        if self.dim % self.heads:
+            raise InputError(f"--dim {self.dim} must be a multiple of --heads {self.heads}")
+        if self.heads % (self.kv_heads or 1):
+            raise InputError(f"--heads {self.heads} must be a multiple of --kv-heads")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings(TrainSettings):
+    """A reader's settings, with other defaults. There are no passages to crop."""
+
+    epochs: int | None = whole(None, "passes over the text")
+    steps: int | None = whole(None, f"batches to train on (default: {DEFAULT_STEPS})")
+    batch_size: int = whole(16, "stretches of text in a batch, each of --context characters")
+    lr: float = real(0.005, "Adam's learning rate")
+    muon_lr: float = real(0.01, "above 0, Muon trains the weight matrices at this rate", least=0)
+    warmup: int = whole(20, "first steps, in which the rates climb from 0", least=0)
+    cooldown: float = real(0.6, "last share of the run, in which lr falls to 0", least=0, most=1)
+    clip: float = real(1.0, "the largest length of the whole gradient")
+    eval_every: int = whole(250, "steps between two scorings of the held-out text")
+    crop: ClassVar[float] = 0.0  # type: ignore[misc]
+    crop_length: ClassVar[int] = 0  # type: ignore[misc]
