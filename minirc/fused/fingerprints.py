@@ -73,6 +73,18 @@ FINGERPRINTS: dict[str, dict[str, str]] = {
         "nn.dropout.Dropout.forward.__wrapped__.__code__": "a15ded88",
         "nn.dropout.keep_mask.__code__": "2d26e9b6",
     },
+    "FeedForward": {
+        "autograd.Tensor.__add__.__code__": "54fd9f8a",
+        "autograd.Tensor.__mul__.__code__": "964fbca8",
+        "autograd.Tensor.__radd__.__code__": "62b8fb78",
+        "autograd.Tensor.__rmul__.__code__": "09a0a036",
+        "autograd.Tensor.tanh.__code__": "c8c10a76",
+        "autograd.arithmetic.add.forward.__code__": "ab88c71e",
+        "autograd.arithmetic.multiply.forward.__code__": "4207dd81",
+        "autograd.elementwise.tanh.forward.__code__": "24a3add7",
+        "nn.feed_forward.FeedForward.forward.__wrapped__.__code__": "b31d6882",
+        "nn.feed_forward.gelu_tanh.__code__": "7e2ae65c",
+    },
     "GRU": {
         "autograd.Tensor.__add__.__code__": "54fd9f8a",
         "autograd.Tensor.__getitem__.__code__": "4519d913",

@@ -10,6 +10,7 @@ from minirc.fused.additive import additive_scores
 from minirc.fused.char_cnn import char_cnn
 from minirc.fused.convolution import depthwise
 from minirc.fused.dropout import dropout
+from minirc.fused.feed_forward import gelu_tanh
 from minirc.fused.gru import gru
 from minirc.fused.layer_norm import layer_norm
 from minirc.fused.linear import affine
@@ -40,6 +41,11 @@ def _layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
 @composed(dropout)
 def _dropout(x: Tensor, keep: Mask, p: float) -> Tensor:
     return x * keep / (1 - p)
+
+
+@composed(gelu_tanh)
+def _gelu_tanh(x: Tensor) -> Tensor:
+    return nn.feed_forward.gelu_tanh(x)
 
 
 @composed(additive_scores)

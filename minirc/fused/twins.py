@@ -29,8 +29,11 @@ minirc = sys.modules["minirc"]  # the fingerprints name each function by its pat
 Fast = Callable[..., Tensor | None]
 
 
-def twin(kind: type[Module]) -> Callable[[Fast], Fast]:
-    """Decorator for a function that takes what `kind.forward` does. It may decline, with None."""
+def twin(kind: type[Module], only: Callable[[Any], bool] | None = None) -> Callable[[Fast], Fast]:
+    """Decorator for a function that takes what `kind.forward` does. It may decline, with None.
+
+    With `only`, it is the twin of just those layers for which that function is true.
+    """
 
     def attach(fast: Fast) -> Fast:
         plain, expected = inspect.unwrap(kind.forward), FINGERPRINTS.get(kind.__name__, {})
@@ -47,7 +50,8 @@ def twin(kind: type[Module]) -> Callable[[Fast], Fast]:
             return bool(now == approved)
 
         def choose(layer: Module, **arguments: Any) -> Any:
-            result = fast(layer, **arguments) if fusing.get() and expected and intact() else None
+            wanted = fusing.get() and expected and (only is None or only(layer))
+            result = fast(layer, **arguments) if wanted and intact() else None
             return plain(layer, **arguments) if result is None else result
 
         stand_ins[plain] = choose

@@ -13,8 +13,10 @@ from minirc.lm.heads import repeated_tokens
 from minirc.lm.language_model import LanguageModel
 from minirc.nn.module import evaluating
 
-ALPHABET = "\n" + string.ascii_letters
-CONTEXT, SHORTEST, BATCH = 41, 4, 16
+ALPHABET = "\n" + string.ascii_lowercase
+CONTEXT, BATCH = 33, 16
+PERIODS = range(4, 18)
+OPTIONS = {"positions": "rotary", "tied": False, "feed_forward": 32}
 
 
 def repeats(rng: np.random.Generator) -> Array:
@@ -23,25 +25,22 @@ def repeats(rng: np.random.Generator) -> Array:
     Each row has a period of its own. With one period for all, the model would learn to look a
     fixed distance back, and never to compare tokens.
     """
-    periods = rng.integers(SHORTEST, CONTEXT // 2 + 3, BATCH)
+    periods = rng.choice(PERIODS, BATCH)
     letters = [1 + rng.permutation(len(ALPHABET) - 1)[:period] for period in periods]
     return np.array([[0, *np.resize(row, CONTEXT)] for row in letters])
 
 
-def grow_induction_head(steps: int = 600, seed: int = 0) -> LanguageModel:
-    """Train a GPT of two layers on text that repeats itself."""
+def grow_induction_head(steps: int = 500, heads: int = 1, seed: int = 0) -> LanguageModel:
+    """Train a GPT of two layers, with so many heads in each, on text that repeats itself."""
     rng = np.random.default_rng(seed)
     with random.preserved():
         random.seed(seed)
-        model = nn.GPT(
-            len(ALPHABET), 64, 2, 2, context=CONTEXT, positions="rotary", feed_forward=64
-        )
-    optimizer = optim.Muon(model, lr=0.005, matrix_lr=0.02)
-    for step in range(steps):
+        model = nn.GPT(len(ALPHABET), 64, heads, 2, context=CONTEXT, **OPTIONS)
+    optimizer = optim.Adam(model.parameters(), lr=0.003)
+    for _ in range(steps):
         ids = repeats(rng)
         optimizer.zero_grad()
         nn.cross_entropy(model(ids[:, :-1]), ids[:, 1:]).backward()
-        optimizer.lr = 0.005 * optim.cooldown_schedule(step / steps, 0.3)
         optimizer.step()
     return LanguageModel(model.eval(), ALPHABET)
 

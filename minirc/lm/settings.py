@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from minirc.errors import InputError
-from minirc.training.fields import choice, real, validate, whole
+from minirc.training.fields import choice, real, switch, validate, whole
 from minirc.training.settings import TrainSettings
 
 DEFAULT_STEPS = 1000
@@ -23,6 +23,7 @@ class Architecture:
     activation: str = choice("gelu_tanh", "gelu", "relu", "swiglu", help="of the feed-forward part")
     kv_heads: int | None = whole(None, "key-value heads, if fewer than --heads")
     window: int | None = whole(None, "characters that each one sees, if fewer than --context")
+    tied: bool = switch("let the embedding's matrix give the logits too")
     dropout: float = real(0.0, "share of each layer's output that is zeroed", least=0, most=0.9)
 
     def __post_init__(self) -> None:

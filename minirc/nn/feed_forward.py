@@ -7,6 +7,7 @@ from minirc.autograd import Tensor
 from minirc.autograd.gaussian import normal_cdf
 from minirc.nn.linear import Linear
 from minirc.nn.module import Module
+from minirc.nn.takes import takes
 
 
 def gelu(x: Tensor) -> Tensor:
@@ -38,6 +39,7 @@ class FeedForward(Module):
         self.activation = activation
         self.contract = Linear(hidden_size, dim)
 
+    @takes(x="...")
     def forward(self, x: Tensor) -> Tensor:
         hidden = ACTIVATIONS[self.activation](self.expand(x))  # (..., hidden)
         return self.contract(hidden)  # (..., dim)

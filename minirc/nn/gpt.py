@@ -59,12 +59,12 @@ class GPT(Module):
         self, vocabulary: int, dim: int, heads: int, num_layers: int, **options: Any
     ) -> None:
         self.options = GPTOptions(vocabulary, dim, heads, num_layers, **options)
-        small = dim**-0.5  # so that the first logits are near 0, and all tokens about as likely
-        self.tokens = Embedding.from_pretrained(uniform(vocabulary, dim, bound=small).data, False)
+        bound = dim**-0.5 if self.options.tied else 2.0  # if they give the logits too, start small
+        self.tokens = Embedding.from_pretrained(uniform(vocabulary, dim, bound=bound).data, False)
         self.positions = None  # rotary ones are inside the attention
         if self.options.positions == "learned":
             self.positions = LearnedPositions(dim, self.options.context)
-            self.positions.table.weight.data *= small / 2
+            self.positions.table.weight.data *= bound / 2
         self.blocks = [GPTBlock(self.options) for _ in range(num_layers)]
         self.norm = new_norm(self.options)
         self.output = None if self.options.tied else Linear(dim, vocabulary, bias=False)

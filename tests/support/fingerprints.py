@@ -36,6 +36,7 @@ def calls():
         (nn.CharCNN(3), ([[1, 2]],), (nn.Embedding,)),
         (nn.Conv1d(4, 4, 3, padding=1, groups=4), (x,), ()),
         (nn.Dropout(), (x,), ()),
+        (nn.FeedForward(4, 3, "gelu_tanh"), (x,), ()),
         (nn.GRU(4, 2, 2, bidirectional=True), (x,), (nn.GRUCell,)),
         (nn.LayerNorm(4), (x,), ()),
         (nn.Linear(4, 2), (x,), ()),

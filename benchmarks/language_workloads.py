@@ -1,0 +1,60 @@
+"""What benchmarks/language.py times in turn with PyTorch."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import minirc
+from benchmarks.workloads import TransformerBlock, Work, Workload
+from minirc import Tensor, nn
+from minirc.lm import LanguageModel
+from minirc.lm.settings import Architecture, TextSettings
+from minirc.lm.trainer import Trainer, loss_of
+from minirc.training.workers import Workers
+
+VOCABULARY, BATCH, LENGTH = 65, 12, 64
+
+
+@dataclass
+class GPTSteps(Workload):
+    """Steps of `minirc lm train` on a small GPT-2: forward, backward, clipping and AdamW."""
+
+    workers: int = 1
+    repeats = 20
+
+    def setup(self, library: str, device: str) -> Work:
+        minirc.seed(0)
+        options = asdict(Architecture(context=LENGTH, positions="learned"))
+        lm = LanguageModel(nn.GPT(VOCABULARY, **options), "".join(map(chr, range(VOCABULARY))))
+        text = np.random.default_rng(0).integers(VOCABULARY, size=10_000)
+        settings = TextSettings(batch_size=BATCH, lr=0.001, muon_lr=0, weight_decay=0.1)
+        trainer = Trainer(lm, text, text, settings)
+        step: Any = trainer.step
+        if library == "torch":
+            from benchmarks.torch_gpt import training_step
+
+            step = training_step(trainer)
+        elif self.workers > 1:
+            loss = partial(loss_of, lm.model)
+            trainer.workers = Workers(loss, lm.model.parameters(), self.workers)
+        return step()[0], lambda: [step() for _ in range(self.repeats)]
+
+
+class SharedBlock(TransformerBlock):
+    """The `block` case with its batch shared between two processes, as in a training run."""
+
+    def setup(self, library: str, device: str) -> Work:
+        loss, steps = super().setup(library, device)
+        if library == "torch":
+            return loss, steps
+        halves = [Tensor(half, requires_grad=True) for half in np.split(self.x, 2)]
+        part = partial(_weighted_sum, self.block, halves, np.split(self.upstream, 2))
+        workers = Workers(part, [*self.block.parameters(), *halves], 2)
+        return loss, lambda: [workers.backward(None, 2) for _ in range(self.repeats)]
+
+
+def _weighted_sum(block: nn.Module, xs: Any, upstreams: Any, batch: None, rows: range) -> Tensor:
+    """A loss whose gradient at the block's output is the upstream one."""
+    return block(xs[rows.start]).reshape(-1) @ Tensor(upstreams[rows.start].reshape(-1)) * 2
