@@ -24,6 +24,7 @@ from minirc.autograd import (
 from minirc.autograd.further import numeric
 from minirc.checker import GradcheckReport, gradcheck
 from minirc.checker.subject import bookmark_randomness
+from minirc.nn.blockwise import attend_in_blocks
 from minirc.reader.config import PRESETS, ReaderConfig
 from minirc.reader.model import ReaderModel
 from minirc.reader.pretrained.distilbert import DistilBert
@@ -96,6 +97,8 @@ def primitive_checks() -> list[Check]:
         call(probabilities.masked_softmax, x(2, 4), axis=-1, mask=MASK),
         call(probabilities.masked_log_softmax, x(2, 4), axis=-1, mask=MASK),
         call(fused.linear.affine, x(2, 3, 4), x(4, 5), x(5)),
+        call(fused.feed_forward.gelu_tanh, x(2, 3)),
+        call(attend_in_blocks, x(2, 4, 3), x(2, 5, 3), x(2, 5, 6), causal=True, window=3, block=2),
         call(fused.dropout.dropout, x(2, 4), keep=MASK, p=0.25),
         call(fused.layer_norm.layer_norm, x(2, 3, 5), x(5), x(5), eps=1e-5),
         call(fused.additive.additive_scores, x(2, 3, 5), x(2, 4, 5), x(5)),
@@ -153,6 +156,13 @@ def _layers(rng: np.random.Generator) -> list[Check]:
         call(nn.TransformerEncoder(6, 2, 2, norm_first=True), x, MASK),
         call(nn.TransformerDecoder(6, 2, 1, norm_first=True), *pair),
         call(nn.Transformer(4, 5, 6, 2, 1), IDS, IDS[:, :3], MASK),
+        call(nn.BahdanauDecoder(4, 6, 5), IDS[:, :3], x, MASK),
+        call(nn.RMSNorm(6), x),
+        call(nn.SwiGLU(6, 5), x),
+        call(nn.rotate, x, start=2),
+        call(nn.blockwise_attention, other, x, x[..., :5], block=2),
+        call(nn.CausalSelfAttention(6, 3, kv_heads=1, window=3, rotary_base=10.0), x),
+        call(nn.GPT(4, 6, 2, 1, context=5, feed_forward=5), IDS),
         call(DistilBert(rng.normal(size=(4, 6)), 5, 2, 1, 7, "gelu"), IDS, MASK),
     ]
 

@@ -63,7 +63,7 @@ def published_config(source: PathLike, architectures: list[str], example: str) -
         kind = fields.get("architectures") or fields.get("model_type") or "no architecture"
         raise InputError(
             f"the config.json of {source} names {kind}, and minirc runs only "
-            f"{' and '.join(architectures)} here; try {example}"
+            f"{' and '.join(architectures)}; try {example}"
         )
     return config
 
@@ -87,7 +87,7 @@ def published_arrays(source: PathLike, example: str) -> dict[str, NDArray[np.flo
     arrays = {}
     for path in _weight_files(source, example):
         try:
-            with safe_open(path, "numpy") as file:
+            with safe_open(path, "numpy", backend="pread") as file:  # mapped, it would count twice
                 for name in file.keys():  # noqa: SIM118 (it is not a dict)
                     if file.get_slice(name).get_dtype() == "BF16":
                         from_extra("ml_dtypes")  # importing it teaches NumPy bfloat16

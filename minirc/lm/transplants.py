@@ -52,6 +52,8 @@ def patched_from(
         key = HEADS.format(_among(options.num_layers, int(layer), "layer"))
         features = _features_of_heads(lm)[_among(options.heads, int(head), "head")]  # (D,)
         masks[key] = masks.get(key, False) | (at & features)
+    if not masks:
+        raise InputError("there is nothing to patch: give `heads`, `streams` or both")
     donors = _recorded(lm, ids, masks)
     with nn.edit_activations(lm.model, {k: partial(_mixed, masks[k], donors[k]) for k in masks}):
         yield
