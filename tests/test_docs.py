@@ -21,7 +21,7 @@ from minirc.cli import COMMANDS, main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^(?:<!-- ([a-z ]+): (.*) -->\n)?```(\w*)\n((?s:.*?))^```", re.MULTILINE)
-PUBLIC = ["minirc", "minirc.nn", "minirc.optim", "minirc.reader", "minirc.squad"]
+PUBLIC = ["minirc", "minirc.nn", "minirc.optim", "minirc.reader", "minirc.lm", "minirc.squad"]
 
 
 def text_of(page):

@@ -24,6 +24,7 @@ ORDER = [
     "training",
     "squad",
     "reader",
+    "lm",
     "viz",
     "course",
     "cli",

@@ -102,6 +102,8 @@ class WordReader(Reader):
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "WordReader":
         saved, weights = checkpoint.description, checkpoint.weights
+        if "kind" in saved:
+            raise InputError(f"it holds a {saved['kind']}, not a reader; use it with `minirc lm`")
         words, chars = Vocabulary(saved["words"]), Vocabulary(saved["chars"])
         embedding = nn.Embedding.from_pretrained(weights["words.weight"], saved["frozen_words"])
         if len(words) != len(embedding.weight):

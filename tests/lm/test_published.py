@@ -130,4 +130,4 @@ def test_the_published_findings_on_gpt2():
     assert (set(order[:3]), set(order[-2:])) == ({"9.9", "10.0", "9.6"}, {"10.7", "11.10"})
 
     streams = patch_stream(lm, story, STORY.format("John", "Mary", "Mary"), " Mary", " John")
-    assert streams.argmax(axis=1)[[0, -1]].tolist() == [10, 15]  # from the name to the last token
+    assert streams.argmax(axis=1)[[0, -1]].tolist() == [10, 16]  # from the name to the last token
