@@ -1,0 +1,140 @@
+// The attention maps of a view (view.py): the grid of heads, the chosen map, and the key.
+//
+// What is on show follows from a "choice", which the page keeps in its address:
+// { map: an id, word: a place, target: the place at the link's other end, gradient: the switch }.
+
+import { showArithmetic } from "../pages/arithmetic.js";
+import { element, find, shaded } from "../pages/dom.js";
+import { showEffects } from "../pages/effects.js";
+import { HeadGrid } from "../pages/heads.js";
+import { Panel, isLive } from "../pages/panel.js";
+import { Tokens } from "../pages/tokens.js";
+import { fixed, placesOf, signed, size, unpack, within } from "../pages/values.js";
+
+export function choiceIn({ map, word, target, gradient }) {
+  const place = (text) => (/^\d+$/.test(text) ? Number(text) : null);
+  return { map: map ?? null, word: place(word), target: place(target), gradient: `${gradient}` === "true" };
+}
+
+export class Explorer {
+  turn = 0;
+  effects = null;
+
+  // `choose(change)` hears what the user wants of the choice, and is to call `show`.
+  constructor(choose) {
+    this.choose = choose;
+    this.grid = new HeadGrid(find("#heads"), (map) => choose({ map }));
+    const events = {
+      point: (word, target) => isLive(this.map, word) && this.point(this.spotOf(word, target)),
+      hold: (word, target = null) => isLive(this.map, word) && choose({ word, target }),
+      leave: () => this.point(this.spot),
+    };
+    this.panels = [new Panel("Weight", fixed, events), new Panel("Weight × gradient", signed, events)];
+    this.panels[1].root.hidden = true;
+    find("#show-effect").onchange = ({ target }) => choose({ gradient: target.checked });
+  }
+
+  // Resolves to false if a later call has overtaken this one.
+  async show(view, choice) {
+    const turn = ++this.turn;
+    const map = view.maps.find(({ id }) => id === choice.map) ?? view.maps[view.main];
+    const packed = choice.gradient && map.effects ? [map.weights, map.effects] : [map.weights];
+    find("#show-effect").checked = choice.gradient;
+    if (map !== this.map || packed.length !== this.shown.length) {
+      find("#attention").setAttribute("aria-busy", true);
+      const values = await Promise.all(packed.map((text) => unpack(text, size(map.rows), size(map.columns))));
+      if (turn !== this.turn) return false;
+      if (view !== this.view) this.loadView(view);
+      this.loadMap(map, values);
+    }
+    const last = view.words.length - 1;
+    const word = [choice.word ?? -1, size(view.marked) ? view.marked[0] : last, map.columns[0]].find((place) => isLive(map, place));
+    this.spot = this.spotOf(word, word === choice.word ? choice.target : null);
+    this.point(this.spot);
+    find("#attention").setAttribute("aria-busy", false);
+    return true;
+  }
+
+  loadView(view) {
+    this.view = view;
+    this.tokens = new Tokens(view);
+    this.grid.load(view.maps);
+    for (const panel of this.panels) panel.setTokens(this.tokens);
+    find(".panels").classList.toggle("crowded", view.words.length > 150);
+    find("#key").replaceChildren(...this.tokens.key());
+    find("#outcome").textContent = view.outcome;
+  }
+
+  loadMap(map, values) {
+    this.map = map;
+    this.shown = this.panels.slice(0, values.length);
+    this.panels[1].root.hidden = find("#effect-hint").hidden = values.length < 2;
+    this.grid.check(map.id);
+    find("#map-title").textContent = map.name;
+    find("#map-about").textContent = map.about;
+    this.showEffects(this.effects);
+    this.showMostAttended();
+    this.shown.forEach((panel, k) => panel.load(map, values[k]));
+  }
+
+  // Without a target, the link is the word's strongest.
+  spotOf(word, target) {
+    const { rows, columns } = this.map;
+    const weights = this.panels[0].rows;
+    const strongest = (values) => values.indexOf(Math.max(...values));
+    if (rows === null) return { word, row: null, column: word };
+    if (!within(rows, word)) {
+      return { word, row: rows[0] + strongest(weights.map((row) => row[word - columns[0]])), column: word };
+    }
+    const column = within(columns, target ?? -1) ? target : columns[0] + strongest(weights[word - rows[0]]);
+    return { word, row: word, column };
+  }
+
+  point(spot) {
+    for (const panel of this.shown) panel.show(spot, this.spot.word);
+  }
+
+  showMostAttended() {
+    const { view, tokens } = this;
+    const map = [this.map, view.maps[view.main], ...view.maps].find(({ mostAttended }) => mostAttended.length);
+    find("#most-attended").hidden = !map;
+    if (!map) return;
+    const strongest = new Map(); // of each word's tokens
+    for (const [place, asked, weight] of map.mostAttended) {
+      const word = tokens.wordAt[place];
+      if (weight >= (strongest.get(word)?.weight ?? 0)) strongest.set(word, { asked, weight });
+    }
+    const pairs = [...strongest].map(([word, { asked, weight }]) => {
+      const name = weight < 0.005 ? "–" : tokens.name(tokens.wordAt[asked]);
+      const pair = element("span", tokens.element(word), shaded(element("small", name), weight));
+      return Object.assign(pair, { title: `weight ${weight}` });
+    });
+    find("#most-attended .hint").textContent =
+      `${map.name}. A deeper blue is a larger weight, and – means that none reaches 0.005.`;
+    find("#most-attended div").dir = view.texts.at(-1).direction;
+    find("#most-attended div").replaceChildren(...pairs);
+  }
+
+  // `effects` are those of knocking out each map, as effects.js takes them, or null.
+  showEffects(effects) {
+    const { maps } = this.view;
+    this.effects = effects;
+    find("#effects").hidden = !effects;
+    if (effects) showEffects(find("#effects"), effects, this.view, this.map.id, (map) => this.choose({ map }));
+    const estimates = this.shown.length > 1 ? maps.map(({ estimate }) => estimate) : null;
+    this.grid.tint(effects?.measured ?? estimates ?? []);
+    const frames = effects ? "the real effect of knocking it out" : estimates && "the sum of its weight × gradient";
+    find("#heads-hint").textContent =
+      (maps.some(({ head }) => head !== null) ? "A row is a layer, and a picture a head." : "Each picture is a map.") +
+      (frames ? ` Its frame shows ${frames}.` : "");
+  }
+
+  // `arithmetic` is that of the link that is held, as arithmetic.js takes it, or null.
+  showArithmetic(arithmetic) {
+    find("#arithmetic").hidden = !arithmetic;
+    if (!arithmetic) return;
+    const from = this.spot.row === null ? "(all)" : this.tokens.label(this.spot.row);
+    const labels = placesOf(this.map.columns).map((place) => this.tokens.label(place));
+    showArithmetic(find("#arithmetic"), arithmetic, from, labels);
+  }
+}

@@ -1,0 +1,75 @@
+// Every map as a small picture: a row for each layer with heads, and those without side by side.
+
+import { element, neighbour, shaded } from "../pages/dom.js";
+import { bytesOf, depth, largest, paint } from "../pages/values.js";
+
+// The maps in rows. A row of maps without heads has no title.
+export function layersOf(maps) {
+  const layers = [];
+  maps.forEach((map, number) => {
+    const title = map.head === null ? null : map.title;
+    if (map.head === 0 || layers.at(-1)?.title !== title) layers.push({ title, numbers: [] });
+    layers.at(-1).numbers.push(number);
+  });
+  return layers;
+}
+
+export class HeadGrid {
+  constructor(root, choose) {
+    Object.assign(this, { root, choose, tiles: [] });
+    root.onkeydown = (event) => {
+      const next = neighbour(event, this.tiles);
+      next?.click();
+      next?.focus();
+    };
+  }
+
+  // The tiles stay while the maps are the same ones, so that the focus does.
+  load(maps) {
+    const ids = maps.map(({ id, name }) => id + name).join();
+    if (ids !== this.ids) this.build(maps);
+    this.ids = ids;
+    maps.forEach(({ thumbnail: [width, text] }, number) => {
+      const pixels = bytesOf(text);
+      paint(this.tiles[number].firstChild, pixels.length / width, width, (i, j) => pixels[i * width + j] / 255);
+    });
+  }
+
+  build(maps) {
+    this.tiles = maps.map(({ id, name, title, head }) => {
+      const tile = element("button.tile", element("canvas"), element("span", `${head ?? title}`));
+      tile.setAttribute("role", "radio");
+      tile.setAttribute("aria-label", name);
+      return Object.assign(tile, { type: "button", title: name, value: id, onclick: () => this.choose(id) });
+    });
+    const layers = layersOf(maps);
+    // In a plain stack of layers, a number at the left is enough of a title.
+    const stack = layers.every(({ title }) => /^Layer \d+$/.test(title));
+    const heading = (title) => (stack ? [element("span", "Layer "), title.slice(6)] : [title]);
+    this.root.classList.toggle("stack", stack);
+    this.root.style.setProperty("--across", Math.max(4, ...maps.map(({ head }) => head + 1)));
+    this.root.replaceChildren(
+      ...layers.map(({ title, numbers }) => {
+        const tiles = element(title ? "div.tiles" : "div.tiles.named", ...numbers.map((n) => this.tiles[n]));
+        return element("div.layer", title ? element("small", ...heading(title)) : "", tiles);
+      }),
+    );
+  }
+
+  check(id) {
+    for (const tile of this.tiles) {
+      tile.setAttribute("aria-checked", tile.value === id);
+      tile.tabIndex = tile.value === id ? 0 : -1;
+    }
+  }
+
+  // Frame each picture in the colour of its number. Those without one get no frame.
+  tint(values) {
+    const most = largest(values.map((value) => value ?? 0));
+    this.tiles.forEach((tile, number) => shaded(tile, depth(values[number] ?? 0, most)));
+  }
+
+  markEdited(ids) {
+    for (const tile of this.tiles) tile.classList.toggle("edited", ids.includes(tile.value));
+  }
+}

@@ -1,0 +1,44 @@
+"""A user's text, and lists of probabilities, as HTML."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from html import escape
+
+
+def literal(text: str) -> str:
+    """Text that stays text. Half a surrogate pair becomes "?"."""
+    return escape(text.encode("utf-8", "replace").decode())
+
+
+def direction(text: str) -> str:
+    """ "rtl" if most letters run right to left. A browser would go by the first letter alone."""
+    kinds = Counter(map(unicodedata.bidirectional, text[:10_000]))
+    return "rtl" if kinds["R"] + kinds["AL"] > kinds["L"] else "ltr"
+
+
+def phrase(text: str, tag: str = "bdi") -> str:
+    """An element that holds `text`, in the text's own direction."""
+    return f'<{tag} dir="{direction(text)}">{literal(text)}</{tag}>'
+
+
+def quotation(before: str, marked: str, after: str = "") -> str:
+    """A paragraph with one part marked."""
+    return (
+        f'<p id="context" dir="{direction(before + marked + after)}">'
+        f"{literal(before)}<mark>{literal(marked)}</mark>{literal(after)}</p>"
+    )
+
+
+def ranking(rows: Iterable[tuple[str, float]]) -> str:
+    """Each text with its probability, as a number and as a bar."""
+    items = "".join(
+        f'<li style="--p:{p:.1%}">{phrase(text)}<span>{p:.3f}</span></li>' for text, p in rows
+    )
+    return f'<ol class="ranking">{items}</ol>'
+
+
+def edit_list(edits: Iterable[str]) -> str:
+    """Says that the attention was edited, and how. It is empty if there was no edit."""
+    items = "".join(f"<li>{literal(edit)}</li>" for edit in edits)
+    return items and f'<section class="edited"><h2>Edits</h2><ol>{items}</ol></section>'

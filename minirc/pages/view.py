@@ -1,0 +1,109 @@
+"""View: one pass of a model over a text, as a page shows it.
+
+A *place* is a position in `View.words`. In JSON, a range of places is [first, stop].
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minirc.errors import InputError
+from minirc.nn.attention_map import AttentionMap
+from minirc.pages.markup import direction
+from minirc.pages.packing import pack, thumbnail
+
+
+@dataclass(frozen=True)
+class Text:
+    """A question, a passage or a prompt, and the places of its words."""
+
+    name: str
+    written: str
+    places: range
+
+
+@dataclass(frozen=True)
+class Map:
+    """One head, or one map of a layer without heads. With `rows` None, it has a single row."""
+
+    attention: AttentionMap
+    title: str  # of its layer
+    about: str
+    rows: range | None
+    columns: range
+    axes: tuple[str, str]  # the titles of the rows and of the columns
+    most_attended: Sequence[tuple[int, int, float]] = ()  # passage place, question place, weight
+
+    @property
+    def id(self) -> str:
+        """As `nn.knock_out` takes it."""
+        return self.attention.layer + ("" if self.head is None else f".{self.head}")
+
+    @property
+    def head(self) -> int | None:
+        return self.attention.head
+
+    @property
+    def name(self) -> str:
+        return self.title + ("" if self.head is None else f", head {self.head}")
+
+    def as_json(self) -> dict[str, Any]:
+        weights = self.attention.weights
+        effects = None if self.attention.gradient is None else self.attention.weight_times_gradient
+        if not all(np.isfinite(array).all() for array in (weights, effects) if array is not None):
+            raise InputError(f"{self.id} holds values that are not finite, so it cannot be drawn")
+        return {
+            "id": self.id,
+            "name": self.name,
+            "title": self.title,
+            "about": self.about,
+            "head": self.head,
+            "rows": None if self.rows is None else _ends(self.rows),
+            "columns": _ends(self.columns),
+            "axes": self.axes,
+            "mostAttended": [(i, j, round(weight, 3)) for i, j, weight in self.most_attended],
+            "thumbnail": thumbnail(weights),
+            "weights": pack(weights),
+            "effects": None if effects is None else pack(effects),
+            "estimate": None if effects is None else float(effects.sum()),
+        }
+
+
+@dataclass(frozen=True)
+class View:
+    """The gradients, if the maps have any, are those of the log-probability of `outcome`."""
+
+    model: str
+    title: str
+    result: str  # HTML: what the model made of the text
+    outcome: str  # such as "the answer “Paris”"
+    words: list[str]
+    texts: list[Text]
+    marked: range  # the words of the outcome, if the text holds them
+    maps: list[Map]
+    main: int  # the map to open on
+    unknown: frozenset[int] = frozenset()
+    key: Sequence[tuple[str, str, str]] = ()  # a sample, its class in page.css, and its meaning
+    notice: str = ""
+
+    def as_json(self) -> dict[str, Any]:
+        """All that explorer.js needs."""
+        return {
+            "outcome": self.outcome,
+            "words": self.words,
+            "texts": [
+                {**vars(text), "places": _ends(text.places), "direction": direction(text.written)}
+                for text in self.texts
+            ],
+            "marked": _ends(self.marked),
+            "maps": [each.as_json() for each in self.maps],
+            "main": self.main,
+            "unknown": sorted(self.unknown),
+            "key": self.key,
+        }
+
+
+def _ends(places: range) -> list[int]:
+    return [places.start, places.stop]
