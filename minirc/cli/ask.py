@@ -62,6 +62,6 @@ def _look_inside(reader: Reader, context: str, args: argparse.Namespace) -> Answ
         if args.html is None:
             return reader.answer(context, args.question, greedy=args.greedy)
         explanation = reader.explain(context, args.question, greedy=args.greedy)
-    save_page(explanation, args.html)
+    save_page(explanation, args.html, edits=[f"Knock out {target}" for target in args.knock_out])
     logger.info("%s", f"Wrote {args.html}. {explanation.notice}".strip())
     return explanation.answer

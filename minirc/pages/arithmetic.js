@@ -45,7 +45,7 @@ function termOf({ vectors, scale, value }) {
 }
 
 // `from` names the row's word, and `labels` name the columns.
-export function showArithmetic(root, { terms, largestOf, scores, column, weight, edited }, from, labels) {
+export function showArithmetic(root, { terms, notes, scores, column, weight, edited }, from, labels) {
   const heading = element("h3", "Why ", element("bdi", from), " → ", element("bdi", labels[column]), ` is ${fixed(edited)}`);
   const parts = [heading];
   if (scores === null) {
@@ -53,7 +53,7 @@ export function showArithmetic(root, { terms, largestOf, scores, column, weight,
   } else if (scores[column] === null) {
     parts.push(element("p", "A mask hides this word from that one, so its weight is 0 whatever its score."));
   } else {
-    if (largestOf) parts.push(element("p.hint", `The score is the largest of ${largestOf}. This is that one.`));
+    parts.push(...notes.map((note) => element("p.hint", note)));
     parts.push(...terms.flatMap(termOf));
     if (terms.length > 1) {
       const added = terms.map(({ value }) => fixed(value)).join(" + ").replaceAll("+ -", "- ");

@@ -12,7 +12,7 @@ from minirc.pages.view import View
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 IMPORT = re.compile(r'^import .* from "\.\./(.*)";\n', re.MULTILINE)
-TOOLS = ("grid_tools", "head_tools", "link_tools")  # places in explorer.html that the lab fills
+TOOLS = ("grid_tools", "head_tools")  # places in explorer.html that the lab fills
 
 
 def saved_page(view: View, above: str = "", opening: Mapping[str, Any] | None = None) -> str:

@@ -11,8 +11,14 @@ def literal(text: str) -> str:
     return escape(text.encode("utf-8", "replace").decode())
 
 
+def visible(token: str) -> str:
+    """A token's text, in which a space can be seen. tokens.js has the same signs."""
+    signs = {" ": "␣", "\n": "↵", "\t": "⇥"}
+    return "".join(signs.get(c, c if c.isprintable() else f"U+{ord(c):04X}") for c in token)
+
+
 def direction(text: str) -> str:
-    """ "rtl" if most letters run right to left. A browser would go by the first letter alone."""
+    """The way that most of the letters run. A browser would go by the first letter alone."""
     kinds = Counter(map(unicodedata.bidirectional, text[:10_000]))
     return "rtl" if kinds["R"] + kinds["AL"] > kinds["L"] else "ltr"
 
@@ -24,10 +30,8 @@ def phrase(text: str, tag: str = "bdi") -> str:
 
 def quotation(before: str, marked: str, after: str = "") -> str:
     """A paragraph with one part marked."""
-    return (
-        f'<p id="context" dir="{direction(before + marked + after)}">'
-        f"{literal(before)}<mark>{literal(marked)}</mark>{literal(after)}</p>"
-    )
+    inside = literal(before) + (marked and f"<mark>{literal(marked)}</mark>") + literal(after)
+    return f'<p id="context" dir="{direction(before + marked + after)}">{inside}</p>'
 
 
 def ranking(rows: Iterable[tuple[str, float]]) -> str:

@@ -6,6 +6,7 @@ from textwrap import fill
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import FuncNorm
 from matplotlib.figure import Figure
 
 from minirc.errors import InputError
@@ -17,6 +18,7 @@ from minirc.viz.heat_map import heat_map
 __all__ = [
     "attention_figure",
     "distributions_figure",
+    "heads_figure",
     "most_attended_figure",
     "passage_figure",
     "spans_figure",
@@ -25,6 +27,7 @@ __all__ = [
 
 Colour = str | tuple[float, float, float, float]
 ANSWER, RIVAL, START, END = "#ffdf70", "#c4ccd4", "#2a9d6f", "#8e68c8"
+FAINTEST = 0.005  # a word with less weight is not named as the most attended
 LINE = 90  # characters
 LETTER = 0.602 * 11 / 72  # inches: the width of a character of DejaVu Sans Mono, at 11 points
 
@@ -80,6 +83,38 @@ def attention_figure(attention: AttentionMap, *, gradient: bool = False) -> Figu
     return heat_map(values, attention.rows, attention.columns, _name(attention), label)
 
 
+def heads_figure(maps: Explanation | Sequence[AttentionMap], *, gradient: bool = False) -> Figure:
+    """Every map as a small picture, with a row for each layer and one colour scale for all."""
+    layers: dict[str, list[AttentionMap]] = {}
+    for attention in maps.maps if isinstance(maps, Explanation) else maps:
+        layers.setdefault(attention.layer, []).append(attention)
+    if not layers:
+        raise InputError("heads_figure got no attention map to draw")
+    titles = {k: v.title for k, v in maps.layers.items()} if isinstance(maps, Explanation) else {}
+    views = [[_view(attention, gradient) for attention in heads] for heads in layers.values()]
+    limit = max(float(np.abs(values).max()) for row in views for values, _ in row) or 1
+    # As on the page, the root lifts the faint values.
+    root = (lambda x: np.sign(x) * np.sqrt(np.abs(x)), lambda x: x * np.abs(x))
+    scale = FuncNorm(root, -limit * gradient, limit)
+
+    across = max(map(len, views))
+    side = min(1.5, 10 / across)  # inches
+    figure = new_figure(2.8 + side * across, 0.5 + max(2, side * len(views)))
+    grid = figure.subplots(len(views), across, squeeze=False)
+    for line, row, (layer, heads) in zip(grid, views, layers.items(), strict=True):
+        for axes, (values, _), attention in zip(line, row, heads, strict=False):
+            image = axes.imshow(values, "RdBu" if gradient else "Blues", scale, aspect="auto")
+            axes.set(xticks=[], yticks=[])
+            number = "" if attention.head is None else attention.head
+            axes.text(0.97, 0.97, number, size=8, ha="right", va="top", transform=axes.transAxes)
+        title = literal(fill(titles.get(layer, layer), 16))
+        line[0].set_ylabel(title, rotation=0, ha="right", va="center", size=9)
+        for unused in line[len(row) :]:
+            unused.remove()
+    figure.colorbar(image, ax=figure.axes, label=views[0][0][1], aspect=30, pad=0.02)
+    return figure
+
+
 def word_figure(attention: AttentionMap, row: int = 0, *, gradient: bool = False) -> Figure:
     """The words that `attention.rows[row]` attends to, shaded."""
     values, label = _view(attention, gradient)
@@ -96,7 +131,7 @@ def most_attended_figure(explanation: Explanation, attention: AttentionMap | Non
     """The paper's Figure 2: under each passage word, the question word that it attends to most."""
     attention = attention or explanation.main_map
     cells = [
-        [(word, "none"), (asked, _shade(weight))]
+        [(word, "none"), (asked if weight >= FAINTEST else "–", _shade(weight))]
         for word, asked, weight in explanation.most_attended(attention)
     ]
     if not cells:

@@ -43,6 +43,7 @@ class Step:
     shapes: str
     matrices: list[Matrix]
     by_hand: list[str]  # the last line ends in the value of the worked entry
+    one_scale: bool = False  # whether its matrices are heads, whose colours must be comparable
 
 
 @dataclass(frozen=True)

@@ -1,86 +1,102 @@
-"""A lesson as one HTML page that needs nothing else: no script, no font, no image.
+"""A lesson as one HTML page that loads nothing, with a step on each screen.
 
-Each heat map is a table with coloured cells, so that its numbers can be read and copied.
+Each heat map is a table with coloured cells, so that its numbers can be read and copied. The links
+from screen to screen need no script; page.js adds the keys, and fits the tables to the screen.
 """
 
 from collections.abc import Iterator, Sequence
-from html import escape
 
 from minirc.course.walkthrough.lesson import Lesson, Matrix, Step, number
+from minirc.pages.document import document
+from minirc.pages.markup import literal
 
-STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1b1f24; background: white;
-       max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
-p { max-width: 46rem; }
-h2 { margin-top: 3rem; border-bottom: 2px solid; }
-h3 { margin: 2.2rem 0 0; }
-nav a { margin-right: 1.2rem; display: inline-block; }
-.sum { font: 14px/1.6 ui-monospace, Consolas, monospace; background: #f3f5f7; padding: .6rem 1rem; }
-.sum div { padding-left: 2ch; text-indent: -2ch; }
-.maps { display: flex; flex-wrap: wrap; gap: 1rem 2rem; margin: 1rem 0; }
-figure { margin: 0; max-width: 100%; overflow-x: auto; }
-figcaption { font-size: 14px; font-weight: 600; }
-table { border-collapse: collapse; font-size: 12px; font-variant-numeric: tabular-nums;
-        print-color-adjust: exact; }
-th, td { padding: 3px 5px; text-align: right; white-space: nowrap; }
-th { font-weight: 500; }
-th[scope=row] { text-align: left; }
-td { background: rgb(66 146 214 / var(--a)); min-width: 3.6em; }
-td.minus { background: rgb(232 104 84 / var(--a)); }
-td.worked { outline: 2px solid; outline-offset: -2px; font-weight: 700; }
-"""
-KEY = "Blue is positive and red negative. The deepest colour is the largest size in its matrix."
+FILES = "course/walkthrough/page"
+WIDE = 8  # a matrix with more columns gets three decimals, so that it fits across a screen
+KEY = (
+    "Blue is positive and red negative. The deepest colour is the largest size in its matrix, or "
+    "in all the heads of a step. The keys → and ← turn the page."
+)
+Screen = tuple[str, str, str]  # its address after the #, its heading, and its HTML
 
 
 def as_page(lesson: Lesson) -> str:
-    chapters = list(enumerate(lesson.chapters, start=1))
-    links = "".join(f'<a href="#part{part}">{part}. {escape(c.title)}</a>' for part, c in chapters)
-    parts = [
-        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{escape(lesson.title)}</title>\n<style>{STYLE}</style>\n</head>\n<body>",
-        f"<h1>{escape(lesson.title)}</h1>",
-        *(f"<p>{escape(paragraph)}</p>" for paragraph in [*lesson.introduction, KEY]),
-        f"<nav>{links}</nav>",
+    screens = list(_screens(lesson))
+    sections = [
+        f'<section class="screen" id="{address}">\n{body}\n{_links(screens, place)}\n</section>'
+        for place, (address, _, body) in enumerate(screens)
     ]
-    for part, chapter in chapters:
-        parts.append(f'<h2 id="part{part}">Part {part}. {escape(chapter.title)}</h2>')
-        parts.append(f"<p>{escape(chapter.introduction)}</p>")
-        for count, step in enumerate(chapter.steps, start=1):
-            parts.append(f"<h3>{part}.{count} {escape(step.title)}</h3>")
-            parts += _step(step, lesson.words)
-    return "\n".join([*parts, "</body>\n</html>\n"])
+    return document(lesson.title, "\n".join(sections), [f"{FILES}.css"], f"{FILES}.js")
 
 
-def _step(step: Step, words: Sequence[str]) -> Iterator[str]:
-    yield f"<p>{escape(step.why)}</p>"
-    yield _sum(step.equation, f"Shapes: {step.shapes}")
-    yield '<div class="maps">'
-    for matrix in step.matrices:
-        yield from _heat_map(matrix, words)
-    yield "</div>"
-    yield _sum("By hand:", *step.by_hand)
+def _screens(lesson: Lesson) -> Iterator[Screen]:
+    def title_screen(address: str, title: str, texts: list[str], after: list[Screen]) -> Screen:
+        tag = "h1" if address == "start" else "h2"
+        links = "".join(f'<li><a href="#{to}">{literal(name)}</a></li>' for to, name, _ in after)
+        paragraphs = "".join(f'<p class="lead">{literal(text)}</p>' for text in texts)
+        return address, title, f"<{tag}>{literal(title)}</{tag}>{paragraphs}<ul>{links}</ul>"
 
-
-def _sum(*lines: str) -> str:
-    return '<div class="sum">' + "".join(f"<div>{escape(line)}</div>" for line in lines) + "</div>"
-
-
-def _heat_map(matrix: Matrix, words: Sequence[str]) -> Iterator[str]:
-    columns = matrix.columns(words)
-    largest = abs(matrix.values).max() or 1
-    yield f"<figure><figcaption>{escape(matrix.caption)}</figcaption><table>"
-    yield "<tr><th></th>" + "".join(f"<th>{escape(name)}</th>" for name in columns) + "</tr>"
-    for row, word in enumerate(words):
-        cells = [
-            _cell(value, largest, worked=(row, column) == matrix.worked)
-            for column, value in enumerate(matrix.values[row, : len(columns)])
+    parts = []
+    for part, chapter in enumerate(lesson.chapters, start=1):
+        steps = [
+            _step(f"{part}.{count}", step, lesson.words)
+            for count, step in enumerate(chapter.steps, start=1)
         ]
-        yield f'<tr><th scope="row">{row} <bdi>{escape(word)}</bdi></th>{"".join(cells)}</tr>'
-    yield "</table></figure>"
+        title = f"Part {part}. {chapter.title}"
+        parts.append([title_screen(f"part{part}", title, [chapter.introduction], steps), *steps])
+    yield title_screen("start", lesson.title, [*lesson.introduction, KEY], [p[0] for p in parts])
+    for screens in parts:
+        yield from screens
 
 
-def _cell(value: float, largest: float, worked: bool) -> str:
-    kinds = " ".join(kind for kind, holds in (("minus", value < 0), ("worked", worked)) if holds)
-    classes = f' class="{kinds}"' if kinds else ""
-    return f'<td{classes} style="--a:{abs(value) / largest:.2f}">{"*" * worked}{number(value)}</td>'
+def _links(screens: Sequence[Screen], place: int) -> str:
+    def link(other: int, kind: str, pattern: str) -> str:
+        if other not in range(len(screens)):
+            return "<span></span>"
+        address, title, _ = screens[other]
+        return f'<a rel="{kind}" href="#{address}">{pattern.format(literal(title))}</a>'
+
+    contents = f'<a href="#start" title="Contents">{place + 1} / {len(screens)}</a>'
+    previous = link(place - 1, "prev", "← <span>{}</span>")
+    return f"<nav>{previous}{contents}{link(place + 1, 'next', '<span>{}</span> →')}</nav>"
+
+
+def _step(address: str, step: Step, words: Sequence[str]) -> Screen:
+    title = f"{address} {step.title}"
+    sizes = [float(abs(matrix.values).max()) or 1 for matrix in step.matrices]
+    sizes = [max(sizes)] * len(sizes) if step.one_scale else sizes
+    maps = [_heat_map(m, words, size) for m, size in zip(step.matrices, sizes, strict=True)]
+    parts = [
+        f"<h3>{literal(title)}</h3>",
+        f"<p>{literal(step.why)}</p>",
+        _sum("equation", step.equation, f"Shapes: {step.shapes}"),
+        f'<div class="maps">{"".join(maps)}</div>' if maps else "",
+        _sum("by-hand", "By hand:", *step.by_hand),
+    ]
+    return address, title, "\n".join(parts)
+
+
+def _sum(kind: str, *lines: str) -> str:
+    spans = " ".join(f"<span>{literal(line)}</span>" for line in lines)
+    return f'<p class="sum {kind}">{spans}</p>'
+
+
+def _heat_map(matrix: Matrix, words: Sequence[str], largest: float) -> str:
+    columns = matrix.columns(words)
+
+    def cell(row: int, column: int) -> str:
+        value, worked = matrix.values[row, column], (row, column) == matrix.worked
+        kinds = " ".join(["minus"] * bool(value < 0) + ["worked"] * worked)
+        text = number(value) if worked or len(columns) <= WIDE else f"{value:z.3f}"
+        classes = f' class="{kinds}"' if kinds else ""
+        return f'<td{classes} style="--a:{abs(value) / largest:.2f}">{"*" * worked}{text}</td>'
+
+    headings = "".join(f'<th scope="col">{literal(name)}</th>' for name in columns)
+    lines = [f"<thead><tr><th></th>{headings}</tr></thead>"]
+    for row, word in enumerate(words):
+        cells = "".join(cell(row, column) for column in range(len(columns)))
+        lines.append(f'<tr><th scope="row">{row} <bdi>{literal(word)}</bdi></th>{cells}</tr>')
+    rows = "\n".join(lines)
+    return (
+        f'<figure data-name="{matrix.name}"><figcaption>{literal(matrix.caption)}</figcaption>'
+        f'<div class="scroller"><table>{rows}</table></div></figure>'
+    )

@@ -181,6 +181,7 @@ def _multi_head(walk: Walkthrough) -> Chapter:
             stage.keys[j, own],
             size,
         ),
+        one_scale=True,
     )
     weigh = Step(
         "Each head's weights",
@@ -189,6 +190,7 @@ def _multi_head(walk: Walkthrough) -> Chapter:
         f"({n}×{n}) → ({n}×{n}) for each head",
         each_head("A", stage.weights),
         softmax(f"A_{k}[{i},{j}]", stage.scores[k, i], j),
+        one_scale=True,
     )
     join = Step(
         "Concatenate",

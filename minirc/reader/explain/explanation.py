@@ -1,12 +1,15 @@
 """Explanation: an answer, the answers that it beat, and the attention that led to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from minirc.autograd import Array
 from minirc.errors import InputError
 from minirc.nn.attention_map import AttentionMap
+from minirc.pages.document import inline, saved_page
+from minirc.pages.view import Text, View
+from minirc.reader.explain import page
 from minirc.reader.explain.labels import Layer, Words
 from minirc.reader.spans import Answer
 from minirc.squad import Tokens
@@ -32,9 +35,8 @@ class Explanation:
     window: range
     words: Words
     maps: list[AttentionMap]
-    layers: dict[str, Layer] = field(
-        default_factory=dict
-    )  # by name, in the order in which they ran
+    layers: dict[str, Layer] = field(default_factory=dict)  # by name, in the order that they ran
+    model: str = "a reader"  # its name
 
     @property
     def notice(self) -> str:
@@ -78,7 +80,9 @@ class Explanation:
         """The map whose attention from passage to question has the most weight × gradient."""
 
         def size(attention: AttentionMap) -> float:
-            block = self._passage_to_question(attention, attention.weight_times_gradient)
+            known = attention.gradient is not None  # the lab saves time without it
+            values = attention.weight_times_gradient if known else attention.weights
+            block = self._passage_to_question(attention, values)
             return float(np.abs(block).sum()) if block.size else -1
 
         if not self.maps:
@@ -93,8 +97,36 @@ class Explanation:
             return values[: len(self.words.passage)]
         return values[:0]
 
+    def as_view(self) -> View:
+        """What a page shows of it."""
+        words = self.words
+        first, last = (token + words.passage.start - self.window.start for token in self.span)
+        return View(
+            model=self.model,
+            title=self.question,
+            result=page.heading(self.question, self.context, self.answer)
+            + page.odds(self.tokens.words, self.p_start, self.p_end, self.next_best),
+            outcome=f"the answer “{self.answer.text}”",
+            words=words.all,
+            texts=[
+                Text("question", self.question, range(words.passage.start)),
+                Text("passage", self.context, range(words.passage.start, len(words.all))),
+            ],
+            marked=range(first, min(last + 1, words.passage.stop)),
+            maps=[
+                page.placed(m, self.layers[m.layer], words, self._passage_to_question(m, m.weights))
+                for m in self.maps
+            ],
+            main=self.maps.index(self.main_map),
+            unknown=words.unknown,
+            key=page.key(words, first),
+            notice=self.notice,
+        )
+
     def __repr__(self) -> str:
         return f"<Explanation of {self.answer.text!r} with {len(self.maps)} attention maps>"
 
     def _repr_html_(self) -> str:
-        return self.answer._repr_html_()
+        """The answer, which shows even where scripts may not run, and under it the maps."""
+        maps = inline(saved_page(replace(self.as_view(), result=""))) if self.maps else ""
+        return self.answer._repr_html_() + maps

@@ -29,7 +29,7 @@ def record_with_gradients(
     and those from the other windows are constants.
     """
     shift = window.inside.start - window.part.start
-    with evaluating(model), _recording_all(model), nn.record_attention(model) as recorded:
+    with evaluating(model), recording_all(model), nn.record_attention(model) as recorded:
         own = forward()[0, :, share.start + shift : share.stop + shift]
         before, after = reading.logits[:, : share.start], reading.logits[:, share.stop :]
         log_start, log_end = log_softmax(concatenate([before, own, after], axis=1))
@@ -53,7 +53,7 @@ def record_with_gradients(
 
 
 @contextmanager
-def _recording_all(model: nn.Module) -> Iterator[None]:
+def recording_all(model: nn.Module) -> Iterator[None]:
     """Record a graph, even under no_grad() or with frozen layers."""
     frozen = [parameter for parameter in model.parameters() if not parameter.requires_grad]
     for parameter in frozen:

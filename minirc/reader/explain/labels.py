@@ -25,6 +25,8 @@ class Words:
     all: list[str]
     question: range
     passage: range
+    unknown: frozenset[int] = frozenset()  # the places of those that the model received as [UNK]
+    has_clues: bool = False  # whether it still sees something of those, such as their letters
 
     def places(self, side: Side) -> range:
         if side == "both":
@@ -42,9 +44,9 @@ class Words:
         if not any(side in SENTINEL_SIDES for entry in entries for side in entry[:2]):
             return self
         words = [*self.on("question"), SENTINEL, *self.on("passage"), SENTINEL]
-        return Words(
-            words, range(len(self.question)), range(len(self.question) + 1, len(words) - 1)
-        )
+        passage = range(len(self.question) + 1, len(words) - 1)
+        unknown = frozenset(place + (place in self.passage) for place in self.unknown)
+        return Words(words, range(len(self.question)), passage, unknown, self.has_clues)
 
 
 @dataclass(frozen=True)
@@ -130,14 +132,15 @@ def _checked(key: str, declared: Any, weights: Tensor, words: Words) -> Any:
 
 
 def _title(path: str, keys: list[str]) -> str:
-    """Such as "Context to question", or "Modeling layer 0"."""
+    """Such as "Passage to question", or "Modeling layer 0"."""
     slot, *inner, name = path.split(".")
     depths = [step for step in inner if step.isdecimal()]
     only_slot = all(key.startswith(f"{slot}.") for key in keys)
     steps = [] if slot == "attention" or (only_slot and depths) else [slot]
     steps += [f"layer {'.'.join(depths)}"] if depths else inner
     steps += [] if name == "weights" else [name]
-    return (" ".join(steps) or slot).replace("_", " ").capitalize()
+    title = " ".join(steps).replace("_", " ") or slot
+    return " ".join("passage" if word == "context" else word for word in title.split()).capitalize()
 
 
 def _about(rows: str | None, columns: str) -> str:

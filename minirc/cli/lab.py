@@ -1,0 +1,57 @@
+"""minirc lab"""
+
+import argparse
+import logging
+from importlib.util import find_spec
+
+from minirc.cli import flags
+from minirc.errors import InputError
+from minirc.lab.bench import Bench, Model
+from minirc.lab.loading import load_any
+from minirc.lm import LanguageModel
+from minirc.reader import Reader
+
+logger = logging.getLogger(__name__)
+
+PORT = 8642
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        help="besides the packaged models: a run folder, a checkpoint, or a DistilBERT, GPT-2 or "
+        "Llama as a folder or Hugging Face's owner/name; may be repeated",
+    )
+    parser.add_argument(
+        "--port", type=_port, default=PORT, help=f"0 takes any free one (default: {PORT})"
+    )
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="import this file first, for the parts that it registers; may be repeated",
+    )
+    parser.set_defaults(plain=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    if find_spec("flask") is None:
+        raise InputError('the lab needs Flask; in the minirc checkout, run `pip install ".[lab]"`')
+    from minirc.lab.server import create_app, listen, server_on
+
+    with listen(args.port) as listener, flags.engine(args):  # a taken port waits for no download
+        models: list[tuple[str | None, Model]] = [(name, load_any(name)) for name in args.model]
+        models += [(None, Reader.load()), (None, LanguageModel.load())]
+        server = server_on(listener, create_app(Bench(models)))
+        print(f"http://{server.host}:{server.port}/", flush=True)
+        logger.info("Open that address in a browser. Ctrl+C stops the lab.")
+        server.serve_forever()
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"give a whole number from 0 to 65535, not {text!r}")
+    return int(text)

@@ -1,0 +1,122 @@
+"""From the edits that a page lists to functions for `nn.edit_attention`.
+
+The page sends each as {"kind": "knock_out", "map": a map's id}. A "cut" also has the places
+"row" and "column", and the "words" that stood there. Its map may be null, for every map.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from minirc.autograd import Tensor
+from minirc.errors import InputError
+from minirc.lab import operations
+from minirc.pages.markup import visible
+from minirc.pages.view import Map, View
+
+MOST_EDITS = 300
+SENTENCES = {
+    "knock_out": "Knock out {}",
+    "make_uniform": "Make {} uniform",
+    "sharpen": "Sharpen {}",
+}
+DAMAGED = "the list of edits is damaged; undo them all"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of a function in operations.py, on the map that `nn.edit_attention` calls `layer`."""
+
+    layer: str
+    operation: str
+    arguments: tuple[tuple[str, int | None], ...]
+
+    def __call__(self, weights: Tensor) -> Tensor:
+        return getattr(operations, self.operation)(weights, **dict(self.arguments))
+
+
+@dataclass(frozen=True)
+class Edit:
+    """An edit has no steps if it does not fit, as when the words of a cut have been typed over."""
+
+    sentence: str
+    steps: tuple[Step, ...]
+
+
+def read_edits(listed: object, view: View, sight: int | None) -> tuple[Edit, ...]:
+    if not isinstance(listed, list):
+        raise InputError(DAMAGED)
+    if len(listed) > MOST_EDITS:
+        raise InputError(f"the lab takes at most {MOST_EDITS} edits; undo some")
+    maps = {each.id: each for each in view.maps}
+    edits = []
+    for entry in listed:
+        match entry:
+            case {"kind": "cut", "map": None}:
+                edits.append(_cut(entry, view, None))
+            case {"kind": str(), "map": str(name)} if name not in maps:
+                edits.append(Edit(f"Edit {name}", ()))
+            case {"kind": "cut", "map": str(name)}:
+                edits.append(_cut(entry, view, maps[name]))
+            case {"kind": str(kind), "map": str(name)} if kind in SENTENCES:
+                more = {"sight": sight} if kind == "make_uniform" and sight else {}
+                step = step_for(view, maps[name], kind, head=maps[name].head, **more)
+                edits.append(Edit(SENTENCES[kind].format(_in_sentence(maps[name])), (step,)))
+            case _:
+                raise InputError(DAMAGED)
+    return tuple(edits)
+
+
+def _cut(entry: dict[str, Any], view: View, chosen: Map | None) -> Edit:
+    match entry:
+        case {"row": int() | None as row, "column": int(column), "words": [str(one), str(other)]}:
+            where = _in_sentence(chosen) if chosen else "every map"
+            source = "" if row is None else f" from “{visible(one) or '�'}”"
+            sentence = f"Cut the link{source} to “{visible(other) or '�'}” in {where}"
+        case _:
+            raise InputError(DAMAGED)
+    words = dict(enumerate(view.words))
+    if (words.get(column), one if row is None else words.get(row)) != (other, one):
+        return Edit(sentence, ())
+
+    steps = []
+    for each in [chosen] if chosen else [each for each in view.maps if not each.head]:
+        if column in each.columns and row in (each.rows or [None]):
+            i = row - each.rows.start if row is not None and each.rows else 0
+            head, j = chosen and chosen.head, column - each.columns.start
+            steps.append(step_for(view, each, "cut", head=head, row=i, column=j))
+    return Edit(sentence, tuple(steps))
+
+
+def step_for(view: View, chosen: Map, operation: str, **arguments: int | None) -> Step:
+    return Step(only_run(view, chosen), operation, tuple(arguments.items()))
+
+
+def only_run(view: View, chosen: Map) -> str:
+    """Where a layer runs twice, its first map's name alone would edit both runs."""
+    layer = chosen.attention.layer
+    return layer + "#1" * any(each.attention.layer == f"{layer}#2" for each in view.maps)
+
+
+def steps_of(edits: Iterable[Edit]) -> tuple[Step, ...]:
+    return tuple(step for edit in edits for step in edit.steps)
+
+
+def as_functions(steps: Iterable[Step]) -> dict[str, Callable[[Tensor], Tensor]]:
+    """A function for each layer, which takes its steps in order."""
+    by_layer = defaultdict(list)
+    for step in steps:
+        by_layer[step.layer].append(step)
+    return {layer: partial(_in_turn, own) for layer, own in by_layer.items()}
+
+
+def _in_turn(steps: Sequence[Step], weights: Tensor) -> Tensor:
+    for step in steps:
+        weights = step(weights)
+    return weights
+
+
+def _in_sentence(chosen: Map) -> str:
+    return f"“{chosen.name}”" if chosen.head is None else chosen.name[0].lower() + chosen.name[1:]

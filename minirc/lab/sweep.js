@@ -1,0 +1,67 @@
+// "Which heads matter?": knock out each map in turn, with a request for each.
+
+import { Latest, ask } from "../lab/requests.js";
+import { find } from "../pages/dom.js";
+
+export class Sweep {
+  results = new Map(); // by experiment, so that Undo and Back bring them back
+  latest = new Latest();
+  running = false;
+
+  constructor(explorer) {
+    this.explorer = explorer;
+  }
+
+  // Show what is known of this experiment, whose view is on show.
+  show(experiment) {
+    const effects = this.results.get(JSON.stringify(experiment)) ?? null;
+    const [done, total] = [effects?.measured.length, this.explorer.view.maps.length];
+    const noun = this.explorer.view.maps.some(({ head }) => head !== null) ? "heads" : "maps";
+    this.explorer.showEffects(effects);
+    find("#sweep").textContent = this.running ? "Stop" : done < total ? "Go on" : `Which ${noun} matter?`;
+    Object.assign(find("progress"), { hidden: !this.running, max: total, value: done ?? 0 });
+    find("#progress").textContent = effects ? `${done} of ${total} knocked out` : "";
+  }
+
+  stop() {
+    this.latest.begin();
+    this.running = false;
+  }
+
+  async toggle(experiment) {
+    const wasRunning = this.running;
+    const isLatest = this.latest.begin();
+    this.running = !wasRunning;
+    this.show(experiment);
+    if (wasRunning) return;
+    try {
+      await this.measure(experiment, isLatest);
+    } finally {
+      if (isLatest()) {
+        this.running = false;
+        this.show(experiment);
+      }
+    }
+  }
+
+  async measure(experiment, isLatest) {
+    const key = JSON.stringify(experiment);
+    const { maps } = this.explorer.view;
+    if (!this.results.has(key)) {
+      const { view } = await ask("view", { ...experiment, gradient: true });
+      this.results.set(key, { measured: [], estimated: view.maps.map(({ estimate }) => estimate) });
+    }
+    const { measured } = this.results.get(key);
+    let refusal;
+    while (isLatest() && measured.length < maps.length) {
+      this.show(experiment);
+      const { effect } = await ask("effect", { ...experiment, map: maps[measured.length].id }).catch((error) => {
+        if (!error.refused) throw error;
+        refusal = error; // a layer of the user's that cannot be edited does not hold up the others
+        return { effect: null };
+      });
+      if (isLatest()) measured.push(effect);
+    }
+    if (refusal) throw refusal;
+  }
+}
