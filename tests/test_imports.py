@@ -23,8 +23,10 @@ ORDER = [
     "fused",
     "training",
     "squad",
+    "pages",
     "reader",
     "viz",
+    "lab",
     "course",
     "cli",
 ]

@@ -31,6 +31,8 @@ COMMANDS = {
     "compare": "score several runs side by side, with intervals and learning curves",
     "errors": "sort a system's mistakes by kind",
     "ask": "answer one question about your own text",
+    "lm": "train a language model, write text with one, or score its heads",
+    "lab": "serve a page on which you edit the attention and watch the answer move",
 }
 
 

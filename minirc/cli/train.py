@@ -2,16 +2,9 @@
 
 import argparse
 import json
-import os
-import shlex
-import subprocess
-import sys
-from dataclasses import fields
 
-from minirc.cli import flags
+from minirc.cli import flags, runs
 from minirc.reader import PRESETS, ReaderConfig, TrainSettings, train
-from minirc.reader.parts import PARTS
-from minirc.training.fields import flag
 from minirc.training.progress import Interrupted
 
 GROUPS = {
@@ -34,32 +27,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_engine(parser)
 
     for title, options in GROUPS.items():
-        group = parser.add_argument_group(title)
-        for option in fields(options):
-            name, kind, text = flag(option.name), option.metadata["type"], option.metadata["help"]
-            if kind is bool:
-                group.add_argument(name, action=argparse.BooleanOptionalAction, help=text)
-                continue
-            choices = option.metadata.get("choices")
-            text += "" if option.default is None else f" (default: {option.default})"
-            if option.name in PARTS:
-                text += f"; one of {', '.join(PARTS[option.name])}, or a plugin's part"
-            metavar = None if choices else "NAME" if kind is str else "N"
-            group.add_argument(name, type=kind, choices=choices, metavar=metavar, help=text)
+        runs.add_fields(parser, title, options)
 
 
 def run(args: argparse.Namespace) -> int:
     names = ["preset", "train", "dev", "glove", "resume", "device"]
-    names += [option.name for options in GROUPS.values() for option in fields(options)]
     given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    given |= runs.given_fields(args, *GROUPS.values())
     try:
         with flags.engine(args):
             print(json.dumps(train(args.out, **given)))
     except Interrupted as stop:
-        words = ["minirc", "train", "--resume", f"--out={args.out}"]
-        words += ["--device=cuda"] * (args.device == "cuda") + ["--plain"] * args.plain
-        words += [f"--plugin={file}" for file in args.plugin]
-        command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-        print(f"minirc train: {stop}. To go on:\n  {command}", file=sys.stderr)
-        return 128 + stop.number
+        return runs.report_stop("minirc train", args, stop)
     return 0

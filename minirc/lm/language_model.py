@@ -25,6 +25,8 @@ INCOMPLETE = "\ufffd"  # what the first bytes of a character decode to, until th
 class LanguageModel:
     """`model` is an nn.GPT. `tokenizer` may be a string, of the characters that are its tokens."""
 
+    name = "a language model made in Python"  # on its pages
+
     def __init__(self, model: nn.GPT, tokenizer: Characters | WordPieces | str) -> None:
         self.model = model
         self.tokenizer = Characters(tokenizer) if isinstance(tokenizer, str) else tokenizer
@@ -37,7 +39,9 @@ class LanguageModel:
         None is the small model that ships with minirc.
         """
         model, tokenizer = storage.load(source)
-        return cls(model.eval().to(device), tokenizer)
+        lm = cls(model.eval().to(device), tokenizer)
+        lm.name = "the packaged language model" if source is None else str(source)
+        return lm
 
     def save(self, path: PathLike) -> None:
         """Write a model of characters to one checkpoint file, which `load` opens."""

@@ -15,6 +15,7 @@ from minirc.autograd.device import beside, to_device
 from minirc.autograd.modes import switched, updating
 from minirc.errors import ShapeError
 from minirc.nn import inspection
+from minirc.nn.blank import drawing
 
 # While attention is recorded or edited, every layer is called through this. See taps.py.
 watcher: ContextVar[Callable[..., Any] | None] = ContextVar("watcher", default=None)
@@ -29,6 +30,8 @@ class Parameter(Tensor):
 
 def uniform(*shape: int, bound: float) -> Parameter:
     """A new float32 Parameter, drawn evenly from -bound..bound."""
+    if not drawing.get():
+        return Parameter(np.zeros(shape, np.float32))
     return Parameter(random.generator.uniform(-bound, bound, shape).astype(np.float32))
 
 

@@ -33,6 +33,7 @@ class Reader(Answerer):
 
     model: nn.Module
     max_answer: int  # tokens
+    name = "a reader made in Python"  # on its pages
 
     @staticmethod
     def load(source: PathLike | None = None, device: str = "cpu") -> Reader:
@@ -47,6 +48,7 @@ class Reader(Answerer):
         for kind in Reader.__subclasses__():
             if reader := kind._open(source):
                 reader.model.eval().to(device)
+                reader.name = "the packaged reader" if source is None else str(source)
                 return reader
         exists = Path(source or "").expanduser().exists()
         problem = f"holds no {BEST} or {LATEST}" if exists else "does not exist"
@@ -96,6 +98,7 @@ class Reader(Answerer):
             words=words,
             maps=label_maps(recorded, layers, words),
             layers=layers,
+            model=self.name,
         )
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Reading]]:

@@ -23,10 +23,10 @@ from minirc.squad import Question, answered, read_questions, read_vectors
 from minirc.squad.downloads import cached
 from minirc.squad.examples import hold_out, training_examples
 from minirc.training.checkpoints import LATEST, Checkpoint, refusing_damage
-from minirc.training.fields import flag
 from minirc.training.folder import claimed, explaining_memory
+from minirc.training.resuming import check_unchanged, restore
 from minirc.training.run import Record, Run
-from minirc.training.settings import LENGTHS, TrainSettings
+from minirc.training.settings import TrainSettings
 from minirc.training.sharing import start, usual_count
 
 logger = logging.getLogger(__name__)
@@ -98,12 +98,7 @@ def _resumed(
         record, settings = Record(**saved["record"]), TrainSettings(**saved["settings"])
 
     own = {"preset": record.preset} | asdict(reader.config) | asdict(settings)
-    for name, value in ({"preset": preset or record.preset} | options).items():
-        if name not in (*LENGTHS, "workers") and value != own[name]:
-            raise InputError(
-                f"the run in {folder} has {flag(name)} {own[name]}, not {value}; "
-                "leave the flag out to resume it, or choose another --out"
-            )
+    check_unchanged(folder, own, {"preset": preset or record.preset} | options)
     settings = replace(settings, workers=options.get("workers", settings.workers))
     if glove := files.get("glove"):
         _check_vectors(glove, reader, record, folder)
@@ -120,8 +115,7 @@ def _resumed(
     reader.model.to(device)
     with refusing_damage(path):
         trainer = Trainer(reader, examples, settings, saved["steps"], held_out)
-        trainer.optimizer.load_state_dict(checkpoint.optimizer)
-        random.generator.bit_generator.state = saved["random"]
+        restore(trainer.optimizer, checkpoint)
     run = Run(folder, trainer, record)
     run.resume(options)
     return run, trainer

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from minirc.autograd import Array
+from minirc.pages.markup import direction
 from minirc.squad.tokens import Tokens
 
 MAX_ANSWER = 20  # tokens
@@ -30,7 +31,7 @@ class Answer:
         before = "… " * (0 < left < len(self._context)) + self._context[left : self.start]
         after = self._context[self.end : right] + " …" * (right < len(self._context))
         return (
-            '<p dir="auto" style="white-space: pre-wrap">'
+            f'<p dir="{direction(before + self.text + after)}" style="white-space: pre-wrap">'
             f"{as_html(before)}<mark>{as_html(self.text)}</mark>{as_html(after)}</p>"
             f"<p><small>probability {self.probability:.3f}</small></p>"
         )

@@ -4,12 +4,11 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from minirc import optim
 from minirc.autograd import Tensor
-from minirc.errors import InputError
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, evaluate
 from minirc.squad.batches import shuffled_groups
@@ -17,6 +16,7 @@ from minirc.squad.cropping import cropped
 from minirc.squad.examples import Example
 from minirc.training.checkpoints import Checkpoint
 from minirc.training.settings import TrainSettings
+from minirc.training.stepping import descend, new_optimizer
 from minirc.training.workers import Workers
 
 
@@ -48,33 +48,16 @@ class Trainer:
         held_out: Sequence[Question] = (),
     ) -> None:
         self.reader, self.examples, self.settings, self.steps = reader, examples, settings, steps
-        self.held_out, model, decay = held_out, reader.model.train(), settings.weight_decay
-        self.optimizer = (
-            optim.Muon(model, settings.lr, settings.muon_lr, decay)
-            if settings.muon_lr
-            else optim.AdamW(model.parameters(), settings.lr, weight_decay=decay)
-        )
+        self.held_out, self.optimizer = held_out, new_optimizer(reader.model.train(), settings)
         self.workers: Workers | None = None  # other processes that take a part of each batch
         self._order: dict[tuple[int, bool], list[list[Example]]] = {}
 
     def step(self, share_done: float = 0.0) -> tuple[float, int]:
         """Learn from the next batch. Returns its loss and its number of questions."""
-        group, settings = self.next_group(share_done), self.settings
-        self.optimizer.zero_grad()
-        with np.errstate(all="ignore"):  # the check below says it better than NumPy's warnings
-            loss = self.backward(group)
-            norm = optim.clip_grad_norm(self.optimizer.parameters, settings.clip)
-        if not math.isfinite(loss + norm):
-            raise InputError(
-                f"training stopped at step {self.steps + 1}: the loss is {loss:g} and the "
-                f"gradient's length {norm:g}. Earlier checkpoints are kept; try a lower --lr"
-            )
+        group = self.next_group(share_done)
+        backward = partial(self.backward, group)
+        loss = descend(self.optimizer, backward, self.settings, self.steps + 1, share_done)
         self.steps += 1
-        warmup = min(1, self.steps / (settings.warmup + 1))
-        self.optimizer.lr = (
-            warmup * optim.cooldown_schedule(share_done, settings.cooldown) * settings.lr
-        )
-        self.optimizer.step()
         return loss, len(group.examples)
 
     def backward(self, group: Group) -> float:

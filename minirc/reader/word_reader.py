@@ -102,6 +102,8 @@ class WordReader(Reader):
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "WordReader":
         saved, weights = checkpoint.description, checkpoint.weights
+        if "kind" in saved:
+            raise InputError(f"it holds a {saved['kind']}, not a reader; use it with `minirc lm`")
         words, chars = Vocabulary(saved["words"]), Vocabulary(saved["chars"])
         embedding = nn.Embedding.from_pretrained(weights["words.weight"], saved["frozen_words"])
         if len(words) != len(embedding.weight):
@@ -171,4 +173,7 @@ class WordReader(Reader):
     def _words(self, window: Window, tokens: Tokens, question: str) -> Words:
         asked = window.input.question
         words = [*asked, *window.input.passage]
-        return Words(words, question=range(len(asked)), passage=range(len(asked), len(words)))
+        ids = map(self.batcher.words.word_id, words)
+        unknown = frozenset(place for place, number in enumerate(ids) if number == UNKNOWN)
+        clues = self.model.chars is not None or self.model.forms is not None
+        return Words(words, range(len(asked)), range(len(asked), len(words)), unknown, clues)

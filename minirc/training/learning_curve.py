@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from minirc.files.pictures import literal, new_figure, save_figure
 from minirc.files.writing import PathLike
+from minirc.training.goal import BEST_F1, Goal
 
 
 def learning_curve(history: Sequence[Mapping[str, float]], title: str = "") -> Figure:
@@ -29,5 +30,23 @@ def learning_curve(history: Sequence[Mapping[str, float]], title: str = "") -> F
     return figure
 
 
-def save_curve(history: Sequence[Mapping[str, float]], title: str, path: PathLike) -> None:
-    save_figure(learning_curve(history, title), path)
+def loss_curve(history: Sequence[Mapping[str, float]], title: str = "") -> Figure:
+    """A language model's loss on its training text and on the held-out text."""
+    figure = new_figure(6, 3.4)
+    axes = figure.subplots()
+    for key, label, style in (("loss", "training", ".-"), ("held_out_loss", "held out", "o-")):
+        rows = [row for row in history if key in row]
+        axes.plot(
+            [row["step"] for row in rows], [row[key] for row in rows], style, label=label, ms=4
+        )
+    axes.set(xlabel="step", ylabel="loss (nats a token)", xlim=(0, None), title=literal(title))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axes.grid(alpha=0.3)
+    axes.legend()
+    return figure
+
+
+def save_curve(
+    history: Sequence[Mapping[str, float]], title: str, path: PathLike, goal: Goal = BEST_F1
+) -> None:
+    save_figure((learning_curve if goal is BEST_F1 else loss_curve)(history, title), path)

@@ -46,10 +46,10 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
     A terminal gets a bar that redraws itself. A log file gets a whole line now and then.
     """
 
-    def __init__(self, share_done: float) -> None:
+    def __init__(self, share_done: float, unit: str = "questions") -> None:
         from tqdm import tqdm  # slow to import, and answering has no need of it
 
-        self._terminal = sys.stderr.isatty()
+        self._terminal, self._unit = sys.stderr.isatty(), unit
         self._bar = tqdm(
             total=1.0,
             initial=min(share_done, 1.0),
@@ -63,11 +63,11 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
         self._recent: deque[tuple[float, int, float]] = deque(maxlen=50)
         self._clock = time.perf_counter()
 
-    def advance(self, share_done: float, loss: float, questions: int) -> None:
+    def advance(self, share_done: float, loss: float, done: int) -> None:
         before, self._clock = self._clock, time.perf_counter()
-        self._recent.append((loss, questions, self._clock - before))
+        self._recent.append((loss, done, self._clock - before))
         losses, count, seconds = map(sum, zip(*self._recent, strict=True))
-        figures = f"loss {losses / len(self._recent):.3f}, {count / seconds:.0f} questions/s"
+        figures = f"loss {losses / len(self._recent):.3f}, {count / seconds:.0f} {self._unit}/s"
         self._bar.set_postfix_str(figures, refresh=False)
         drawn = self._bar.update(min(share_done, 1.0) - self._bar.n)
         if not self._terminal and (drawn or share_done >= 1):

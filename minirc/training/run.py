@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from minirc.files.writing import write_json, write_text
 from minirc.optim import Optimizer
 from minirc.training.checkpoints import BEST, FORMAT, LATEST, Checkpoint
 from minirc.training.folder import CONFIG, CURVE, METRICS
+from minirc.training.goal import BEST_F1, Goal
 from minirc.training.progress import Interrupted, ProgressBar, deferred_signals
 from minirc.training.settings import LENGTHS, TrainSettings
 
@@ -30,9 +31,11 @@ LOG_STEPS = 50
 class Record:
     """What a run remembers besides its weights. It is saved in the latest checkpoint."""
 
+    goal: ClassVar[Goal] = BEST_F1
+
     preset: str
-    files: dict[str, str | None]  # "train", "dev" and "glove"
-    fingerprint: str  # of the questions, so that a run goes on with the same ones
+    files: dict[str, str | None]  # by their flags, such as "train", "dev" and "glove"
+    fingerprint: str  # of the data, so that a run goes on with the same
     seconds: float = 0.0
     losses: list[float] = field(default_factory=list)  # since the last row of the history
     history: list[dict[str, float]] = field(default_factory=list)
@@ -41,10 +44,10 @@ class Record:
 
     @property
     def best(self) -> dict[str, float] | None:
-        """The row with the highest F1, and the latest of those."""
-        scored = [row for row in reversed(self.history) if "f1" in row]
+        """The row with the best score, and the latest of those."""
+        scored = [row for row in reversed(self.history) if self.goal.score in row]
         scored = [row for row in scored if row["step"] >= self.best_since]
-        return max(scored, key=lambda row: row["f1"], default=None)
+        return max(scored, key=lambda row: self.goal.sign * row[self.goal.score], default=None)
 
 
 class Learner(Protocol):
@@ -121,16 +124,16 @@ class Run:
         """Train to the end. `started` is the `time.monotonic()` from which this sitting counts."""
         trainer, record = self.trainer, self.record
         origin = started - record.seconds
-        with deferred_signals() as signals, ProgressBar(self.share_done) as bar:
+        with deferred_signals() as signals, ProgressBar(self.share_done, record.goal.unit) as bar:
             saved = self.save()
             while self.share_done < 1:
                 if signals:
                     self.save()
                     raise Interrupted(signals[0], trainer.steps)
-                loss, questions = trainer.step(self.share_done)
+                loss, count = trainer.step(self.share_done)
                 record.seconds = time.monotonic() - origin
                 record.losses.append(loss)
-                bar.advance(self.share_done, loss, questions)
+                bar.advance(self.share_done, loss, count)
 
                 if trainer.steps % LOG_STEPS == 0:
                     self.log()
@@ -139,7 +142,7 @@ class Run:
                         saved = self.score()
                 elif time.monotonic() - saved > SAVE_SECONDS:
                     saved = self.save()
-            if record.losses or "f1" not in record.history[-1]:  # the last step is always scored
+            if record.losses or record.goal.score not in record.history[-1]:  # score the last step
                 with bar.lifted():
                     self.score()
 
@@ -158,10 +161,7 @@ class Run:
         row = self.record.history[-1]
         self._check_finite()
         row |= self.trainer.score()
-        logger.info(
-            "step %(step)d: loss %(loss).3f, held-out F1 %(f1).1f, exact match %(exact_match).1f",
-            row,
-        )
+        logger.info("step %(step)d: loss %(loss).3f, " + self.record.goal.summary, row)
         return self.save(is_best=row is self.record.best)
 
     def save(self, is_best: bool = False) -> float:
@@ -196,7 +196,7 @@ class Run:
             with _only_warning():
                 from minirc.training.learning_curve import save_curve  # matplotlib is slow to load
 
-                save_curve(record.history, record.preset, self.folder / CURVE)
+                save_curve(record.history, record.preset, self.folder / CURVE, record.goal)
         return time.monotonic()
 
     def _check_finite(self) -> None:

@@ -93,7 +93,7 @@ def test_the_answer_is_the_usual_one_and_its_rivals_follow_in_order(greedy):
     reader = tiny_reader()
     explanation = reader.explain(CONTEXT, QUESTION, greedy=greedy)
     assert explanation.answer == reader.answer(CONTEXT, QUESTION, greedy=greedy)
-    assert explanation._repr_html_() == explanation.answer._repr_html_()
+    assert explanation._repr_html_().startswith(explanation.answer._repr_html_())
     assert len({explanation.answer, *explanation.next_best}) == 6
     chances = [rival.probability for rival in explanation.next_best]
     assert chances == sorted(chances, reverse=True)

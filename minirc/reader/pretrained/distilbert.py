@@ -142,7 +142,9 @@ class PretrainedReader(Reader):
             "##" * self.tokenizer.id_to_token(number).startswith("##") + word
             for number, word in zip(window.input, written, strict=True)
         ]
-        return Words(words, question=range(1, start - 1), passage=range(start, stop))
+        unk = self.tokenizer.token_to_id("[UNK]")
+        unknown = frozenset(place for place, number in enumerate(window.input) if number == unk)
+        return Words(words, range(1, start - 1), range(start, stop), unknown)
 
 
 def padded(inputs: Sequence[list[int]]) -> tuple[Array, Mask]:

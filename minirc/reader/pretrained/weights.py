@@ -1,13 +1,10 @@
 """DistilBERT's three files: its configuration, its tokeniser, and its weights under our names."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 from minirc.autograd import Array
 from minirc.errors import InputError
-from minirc.files.hub import find, from_extra, published_arrays
-from minirc.files.reading import read_text
+from minirc.files.hub import from_extra, published_arrays, published_config, published_tokenizer
 from minirc.files.writing import PathLike
 
 ARCHITECTURE = "DistilBertForQuestionAnswering"
@@ -36,18 +33,7 @@ TANH_GELUS = ("gelu_new", "gelu_pytorch_tanh", "gelu_fast")  # three names for o
 
 def read_config(source: PathLike) -> dict[str, Any]:
     """config.json. It comes first, so that a model we cannot run costs no large download."""
-    path = _find(source, "config.json")
-    try:
-        config = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path} is not JSON ({error}); fetch or save it again") from error
-    fields = config if isinstance(config, dict) else {}
-    if fields.get("architectures") != [ARCHITECTURE]:
-        kind = fields.get("architectures") or fields.get("model_type") or "no architecture"
-        raise InputError(
-            f"the config.json of {source} names {kind}, and minirc runs only {ARCHITECTURE}; "
-            f"try {EXAMPLE}"
-        )
+    config = published_config(source, [ARCHITECTURE], EXAMPLE)
     if config.get("activation") in TANH_GELUS:
         config["activation"] = "gelu_tanh"
     return config
@@ -61,15 +47,11 @@ def read_tokenizer(source: PathLike) -> Any:
             f"tokenizers {library.__version__} does not say where in the text a word piece stands, "
             'so an answer cannot be cut out of it; run `pip install "tokenizers<1"`'
         )
-    path = _find(source, "tokenizer.json")
-    try:
-        tokenizer = library.Tokenizer.from_file(str(path))
-    except Exception as error:  # the library raises nothing narrower
-        raise InputError(f"cannot read {path} ({error}); fetch or save it again") from error
+    tokenizer = published_tokenizer(source, EXAMPLE)
     if None in map(tokenizer.token_to_id, ("[CLS]", "[SEP]")):
-        raise InputError(f"{path} lacks [CLS] or [SEP]; use the one that came with the model")
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
+        raise InputError(
+            f"the tokenizer.json of {source} lacks [CLS] or [SEP]; use the model's own"
+        )
     tokenizer.encode_special_tokens = True
     return tokenizer
 
@@ -86,7 +68,3 @@ def read_weights(source: PathLike) -> dict[str, Array]:
             name = name.replace(theirs, ours)
         state[name] = array
     return state
-
-
-def _find(source: PathLike, name: str) -> Path:
-    return find(source, name, example=EXAMPLE)
