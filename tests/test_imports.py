@@ -23,9 +23,11 @@ ORDER = [
     "fused",
     "training",
     "squad",
+    "pages",
     "reader",
     "lm",
     "viz",
+    "lab",
     "course",
     "cli",
 ]

@@ -32,6 +32,7 @@ COMMANDS = {
     "errors": "sort a system's mistakes by kind",
     "ask": "answer one question about your own text",
     "lm": "train a language model, write text with one, or score its heads",
+    "lab": "serve a page on which you edit the attention and watch the answer move",
 }
 
 

@@ -173,4 +173,7 @@ class WordReader(Reader):
     def _words(self, window: Window, tokens: Tokens, question: str) -> Words:
         asked = window.input.question
         words = [*asked, *window.input.passage]
-        return Words(words, question=range(len(asked)), passage=range(len(asked), len(words)))
+        ids = map(self.batcher.words.word_id, words)
+        unknown = frozenset(place for place, number in enumerate(ids) if number == UNKNOWN)
+        clues = self.model.chars is not None or self.model.forms is not None
+        return Words(words, range(len(asked)), range(len(asked), len(words)), unknown, clues)
