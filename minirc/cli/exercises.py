@@ -1,68 +1,203 @@
-"""`minirc exercises list | start DIR | check DIR`."""
+"""`minirc exercises`: list, start and check for students; new, publish, grade, gradescope."""
 
 import argparse
 import json
 import os
-import textwrap
-from dataclasses import asdict
+import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from minirc.cli.flags import positive_int
-from minirc.course.exercises import folder
-from minirc.course.exercises.catalogue import EXERCISES
+from minirc.course.exercises import folder, personal
+from minirc.course.exercises.assignment import Assignment, UnknownExercise
+from minirc.course.exercises.supervisor import Limits
+from minirc.course.grading import authoring, classroom, gradescope, reports, submissions
+from minirc.course.grading.gradebook import Gradebook
+from minirc.course.grading.identities import spellings
+from minirc.errors import InputError
+from minirc.files.writing import check_writable, write_text
 
 JSON_VERSION = 1
 
 
+class _Action(argparse.ArgumentParser):
+    def parse_known_args(self, *args: Any, **options: Any) -> Any:
+        """Names may stand after a flag too."""
+        found, rest = super().parse_known_args(*args, **options)
+        if hasattr(found, "names") and not any(word.startswith("-") for word in rest):
+            found.names, rest = [*found.names, *rest], []
+        return found, rest
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-    actions.add_parser("list", help="show the exercises, from easy to hard")
-    start = actions.add_parser("start", help="write the starters; files that exist are kept")
+    actions = parser.add_subparsers(
+        dest="action", required=True, metavar="ACTION", parser_class=_Action
+    )
+
+    def action(name: str, summary: str, act: Any) -> argparse.ArgumentParser:
+        added = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(act=act, refuse=added.error)
+        return added
+
+    listing = action("list", "show the exercises, from easy to hard", _list)
+    listing.add_argument("folder", metavar="DIR", type=_folder, nargs="?", help="those of a folder")
+
+    start = action("start", "write the starters; files that exist are kept", _start)
     start.add_argument("folder", metavar="DIR", type=Path, help="the folder to work in")
-    check = actions.add_parser(
-        "check",
-        help="grade a folder",
-        epilog="The exit status is 0 if all pass, 1 if any does not, and 2 for a wrong argument.",
-        allow_abbrev=False,
+    start.add_argument("--student", metavar="ID", help="add two exercises made for this ID")
+
+    check = action("check", "grade a folder", _check)
+    check.epilog = (
+        "The exit status is 0 if all pass, 1 if any does not, and 2 for a wrong argument."
     )
     check.add_argument("folder", metavar="DIR", type=_folder, help="the folder that `start` wrote")
-    check.add_argument("names", metavar="NAME", type=_name, nargs="*", help="grade only these")
     check.add_argument("--json", action="store_true", help="print the grades as JSON")
-    check.add_argument(
-        "--timeout",
-        metavar="SECONDS",
-        type=positive_int,
-        default=folder.TIME_LIMIT,
-        help="time limit for each exercise (default: %(default)s)",
+
+    new = action("new", "add an example exercise to your own course, to edit", _new)
+    new.add_argument("course", metavar="COURSE", type=Path, help="the course's folder; may be new")
+    new.add_argument("name", metavar="NAME", help="the exercise's name")
+
+    publish = action("publish", "check a course, and write the students' copy", _publish)
+    publish.add_argument("course", metavar="COURSE", type=Path, help="the course's folder")
+    publish.add_argument("--out", metavar="DIR", type=Path, required=True, help="the copy's folder")
+
+    grade = action("grade", "grade a class; this runs the students' code", _grade)
+    grade.add_argument("submissions", metavar="SUBMISSIONS", type=Path, help="a folder or a zip")
+    grade.add_argument("--out", metavar="FILE.csv", type=Path, required=True, help="the grades")
+    grade.add_argument("--gradebook", metavar="FILE", type=Path, help="an export to fill in")
+    grade.add_argument("--column", metavar="TITLE", help="the gradebook's column to fill in")
+    jobs = min(os.cpu_count() or 1, 4)
+    grade.add_argument(
+        "--jobs", metavar="N", type=positive_int, default=jobs, help=f"students at once ({jobs})"
     )
+
+    zipped = action("gradescope", "write an autograder for Gradescope", _gradescope)
+    zipped.add_argument("--out", metavar="FILE.zip", type=Path, required=True, help="the zip")
+
+    for each in (start, check, publish, grade, zipped):
+        each.add_argument("names", metavar="NAME", nargs="*", help="only these exercises or weeks")
+    for each in (start, check, grade, zipped):
+        each.add_argument(
+            "--from", dest="course", metavar="COURSE", type=Path, help="a course or its copy"
+        )
+    for each in (check, grade):
+        for flag, unit, default, what in (
+            ("--timeout", "SECONDS", Limits.seconds, "time"),
+            ("--memory", "MB", Limits.megabytes, "memory"),
+        ):
+            text = f"{what} limit for each exercise (default: {default})"
+            each.add_argument(flag, metavar=unit, type=positive_int, default=default, help=text)
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.action == "check":
-        return _check(args)
-    if args.action == "list":
-        print("\n".join(folder.listing()))
+    try:
+        return args.act(args) or 0
+    except UnknownExercise as error:
+        return args.refuse(str(error))
+
+
+def _list(args: argparse.Namespace) -> None:
+    if args.folder and not authoring.is_course(args.folder):
+        chosen = folder.assigned(args.folder)
     else:
-        written, kept = folder.start(args.folder)
-        others = f", and left the {len(kept)} that were there as they are" if kept else ""
-        print(f"Wrote {len(written)} files to {args.folder}{others}. Begin with README.md.")
-    return 0
+        chosen = authoring.opened(args.folder)
+    for exercise in map(chosen.exercise, chosen.names):
+        print(f"{exercise.name:25} {exercise.level:8}{exercise.title}")
+
+
+def _start(args: argparse.Namespace) -> None:
+    if authoring.is_course(args.folder):
+        raise InputError(f"{args.folder} is a course's own folder; name another to work in")
+    course = replace(authoring.opened(args.course), student="")
+    written, kept = folder.start(args.folder, course.choosing(args.names).for_student(args.student))
+    others = f", and left the {len(kept)} that were there as they are" if kept else ""
+    print(f"Wrote {len(written)} files to {args.folder}{others}. Begin with README.md.")
 
 
 def _check(args: argparse.Namespace) -> int:
-    grades = []
-    for grade in folder.grade(args.folder, args.names, args.timeout):
-        grades.append(grade)
+    if authoring.is_course(args.folder):
+        raise InputError(f"{args.folder} is a course's own folder; `publish` checks that")
+    chosen = folder.assigned(args.folder)
+    if args.course:
+        chosen = replace(authoring.opened(args.course), student=chosen.student)
+    exercises = list(map(chosen.exercise, chosen.choosing(args.names).names))
+    limits, grades = Limits(args.timeout, args.memory), []
+    for grade in folder.grade(args.folder, exercises, limits, hints=bool(args.names)):
+        grades.append({"name": grade.name, "status": grade.status, "hint": grade.hint})
         if not args.json:
-            hint = "\n" + textwrap.indent(grade.hint, "    ") if grade.hint else ""
-            print(f"{grade.name:24}{grade.status}{hint}", flush=True)
-    passed = sum(grade.status == "passed" for grade in grades)
+            print(reports.printable(str(grade)), flush=True)
+    passed = sum(grade["status"] == "passed" for grade in grades)
     if args.json:
         totals = {"version": JSON_VERSION, "passed": passed, "total": len(grades)}
-        print(json.dumps(totals | {"exercises": [asdict(grade) for grade in grades]}, indent=1))
+        print(json.dumps(totals | {"exercises": grades}, indent=1))
     else:
         print(f"\n{passed} of {len(grades)} passed.")
     return 0 if passed == len(grades) else 1
+
+
+def _new(args: argparse.Namespace) -> None:
+    path = authoring.new(args.course, args.name)
+    print(f"Wrote {path}, a working example. Edit it, and then run `minirc exercises publish`.")
+
+
+def _publish(args: argparse.Namespace) -> None:
+    names = ", ".join(authoring.publish(args.course, args.out, args.names).names)
+    print(
+        f"Each solution passes and each starter fails. {args.out} is the students' copy of {names}."
+    )
+
+
+def _for_grading(args: argparse.Namespace) -> Assignment:
+    course = authoring.opened(args.course).choosing(args.names)
+    if args.course and not authoring.is_course(args.course):
+        print(f"{args.course} is a students' copy, so hidden parts are left out.", file=sys.stderr)
+    authoring.verify(course)
+    return course
+
+
+def _gradescope(args: argparse.Namespace) -> None:
+    check_writable(args.out)
+    gradescope.write(args.out, course := _for_grading(args))
+    points = sum(course.exercise(name).points for name in course.names)
+    print(f"Wrote {args.out}. Upload it as the autograder of an assignment of {points:g} points.")
+
+
+def _grade(args: argparse.Namespace) -> None:
+    from tqdm import tqdm  # slow to import
+
+    feedback, summary, filled = reports.beside(args.out)
+    for path in (args.out, summary, filled):
+        check_writable(path, [args.submissions, args.gradebook])
+    if args.column and not args.gradebook:
+        raise InputError("--column names a column of the file that --gradebook gives; add that")
+    book = Gradebook(args.gradebook, args.column) if args.gradebook else None
+    course, notes = _for_grading(args), []
+    found, strays = submissions.of_class(args.submissions, [args.out, feedback, summary, filled])
+
+    handed_in = classroom.handed_in(found, course)
+    if not (args.names or args.course):
+        course = replace(
+            course, names=[*course.names, *(n for n in personal.NAMES if n in handed_in)]
+        )
+    if absent := ", ".join(name for name in course.names if name not in handed_in):
+        notes.append(f"Nobody handed in {absent}. Name the exercises to grade only those.")
+        if book and not args.names:
+            raise InputError(f"the gradebook would count them all. {notes[0]}")
+    known = [
+        spellings([each.name, each.id, *(book.identities(book.row_of(each)) if book else ())])
+        for each in found
+    ]
+    students = classroom.enrolled(found, course, known)
+    done = classroom.grade_all(students, course, Limits(args.timeout, args.memory), args.jobs)
+    pause = 0.2 if sys.stderr.isatty() else 20
+    list(tqdm(done, "Grading", len(students), unit="student", mininterval=pause, maxinterval=60))
+
+    reports.write_grades(args.out, students, course.names)
+    reports.write_feedback(feedback, students)
+    notes += book.write(filled, students) if book else []
+    write_text(summary, text := reports.summary(students, strays, notes))
+    print(f"{text}\nWrote {args.out}, {summary}{f', {filled}' * bool(book)} and {feedback}.")
 
 
 def _folder(text: str) -> Path:
@@ -71,9 +206,3 @@ def _folder(text: str) -> Path:
             f"{text} is not a folder; name one that `minirc exercises start` has written"
         )
     return Path(text)
-
-
-def _name(text: str) -> str:
-    if Path(text).stem not in EXERCISES:  # "work/derive_matmul.py" will do
-        raise argparse.ArgumentTypeError(f"{text} is no exercise; see `minirc exercises list`")
-    return Path(text).stem

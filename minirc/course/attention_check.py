@@ -10,10 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from minirc.course import crashes
+from minirc.course.attention_causes import cause_in_weights
 from minirc.course.attention_probe import Probe, Sample, evaluating
+from minirc.course.crashes import Cause
 
 TOLERANCE = 1e-6
 SIZES = [(1, 2), (1, 3), (2, 2), (2, 3), (3, 5)]  # (B, M)
+RUNS, FINITE = "the layer runs", "a fully masked row stays finite"
+NOTHING_TO_SEE = Cause(
+    "0/0 in a row with no key", "minirc.softmax(scores, mask=...) gives such a row weights of 0."
+)
 
 
 @dataclass(frozen=True)
@@ -23,18 +30,20 @@ class Failure:
     sample: Sample  # has .x, .memory and .mask
 
     def __str__(self) -> str:
-        return f"Broken: {self.rule}.\n{self.problem}\n{self.sample}".replace("\n", "\n  ")
+        heading = "The layer does not run." if self.rule == RUNS else f"Broken: {self.rule}."
+        return f"{heading}\n{self.problem}\n{self.sample}".replace("\n", "\n  ")
 
 
 class AttentionError(AssertionError):
     """The layer breaks the rules in `failures`, each of which has an input that shows it."""
 
-    def __init__(self, failures: list[Failure]) -> None:
-        super().__init__(failures)
-        self.failures = failures
+    def __init__(self, failures: list[Failure], cause: Cause | None = None) -> None:
+        super().__init__(failures, cause)
+        self.failures, self.cause = failures, cause
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.failures))
+        told = self.cause is None or self.failures[0].rule == RUNS  # a crash has it by its line
+        return "\n".join(map(str, self.failures if told else [*self.failures, self.cause]))
 
 
 def check_attention(
@@ -50,15 +59,14 @@ def check_attention(
         "padding changes no output": _padding_changes_nothing,
         "padding gets no gradient": _padding_gets_no_gradient,
         "batch items are independent": _items_are_independent,
-        "a fully masked row stays finite": _masked_row_is_finite,
+        FINITE: _masked_row_is_finite,
     }
     if causal:
         rules["no word sees ahead"] = _does_not_see_ahead
     samples, failures = _samples(features, cross), []
     with evaluating(layer) as probe:
         for sample in samples:
-            if problem := probe.try_out(sample):
-                raise AttentionError([Failure("the layer runs", problem, sample)])
+            _try_out(probe, sample)
         if probe(samples[0]).weights is None:
             del rules["rows of weights sum to 1"]
         for rule, test in rules.items():
@@ -66,9 +74,36 @@ def check_attention(
                 if problem := test(probe, sample):
                     failures.append(Failure(rule, problem, sample))
                     break
-    if failures:
-        raise AttentionError(failures)
+        if failures:
+            cause = _cause(probe, samples, causal)
+            if cause is None and FINITE in (failure.rule for failure in failures):
+                cause = NOTHING_TO_SEE
+            raise AttentionError(failures, cause)
     return list(rules)
+
+
+def _try_out(probe: Probe, sample: Sample) -> None:
+    try:
+        probe(sample)
+    except NotImplementedError:
+        raise
+    except Exception as error:
+        lines, cause = crashes.explained(error)
+        problem = "\n".join([crashes.described(error), *lines])
+        raise AttentionError([Failure(RUNS, problem, sample)], cause) from None
+
+
+def _cause(probe: Probe, samples: list[Sample], causal: bool) -> Cause | None:
+    """What the weights give away, on the largest input that has some padding."""
+    sample = samples[-2]
+    if (weights := probe(sample).weights) is None:
+        return None
+    weights = weights.reshape(len(weights), -1, *weights.shape[-2:])[:, 0]  # the first head
+    visible = np.broadcast_to(sample.mask[:, None, :], weights.shape)
+    if causal:
+        visible = visible & np.tri(*weights.shape[-2:], dtype=bool)
+    cause = cause_in_weights(weights, visible)
+    return None if cause and cause.name == "too much is masked" else cause  # a window may do so
 
 
 def _samples(features: int, cross: bool) -> list[Sample]:

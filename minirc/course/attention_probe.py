@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from minirc.errors import ShapeError
 from minirc.nn import Module
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     """One input. Without a memory, `x` attends to itself."""
 
@@ -63,9 +63,15 @@ class Result:
 class Probe:
     layer: Callable[..., Any]
     device: str
+    results: dict[tuple[Sample, bool], Result] = field(default_factory=dict)
 
     def __call__(self, sample: Sample, everywhere: bool = False) -> Result:
         """The loss reads the outputs of real words, or with `everywhere` all of them."""
+        if (sample, everywhere) not in self.results:  # most rules look at the same samples
+            self.results[sample, everywhere] = self._run(sample, everywhere)
+        return self.results[sample, everywhere]
+
+    def _run(self, sample: Sample, everywhere: bool) -> Result:
         returned: list[Any] = []
 
         def run(layer: Callable[..., Any], *xs: Tensor) -> Any:
@@ -84,16 +90,6 @@ class Probe:
                 upstream[~sample.real] = 0
             *_, grad = trace.gradients(upstream.ravel()).values()
         return Result(output, weights, grad)
-
-    def try_out(self, sample: Sample) -> str | None:
-        """What goes wrong in merely running the layer."""
-        try:
-            self(sample)
-        except NotImplementedError:
-            raise
-        except Exception as error:
-            return f"{type(error).__name__}: {error}"
-        return None
 
 
 def _fitting(sample: Sample, output: Any, weights: Any = None) -> tuple[Array, Array | None]:

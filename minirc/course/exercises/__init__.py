@@ -1,1 +1,38 @@
-"""The exercises. Each is one file in starters/, one in solutions/, and a line in catalogue.py."""
+"""Exercises: what they are made of, and how one student's answers are marked.
+
+cases.py           an exercise is parts, and a part is calls with the answers that they should give
+catalogue.py       minirc's own exercises, whose files are in starters/ and solutions/
+known_mistakes.py  their typical wrong answers, each as an edit of the solution
+personal.py        two more, generated for each student
+answer_key.py      runs a solution once, so that marking needs only its numbers
+marking.py         holds a student's function to one case
+permissions.py     sees what that function calls
+worker.py          marks one file, part by part
+supervisor.py      does so in another process, within limits of time and memory
+scoring.py         from the parts' outcomes to a status, points and a hint
+assignment.py      a choice of exercises, and the file exercises.json that stores it
+folder.py          a student's folder               notebook.py   a student's notebook
+
+Setting a course and grading a whole class are in ../grading/.
+"""
+
+from typing import Any
+
+from minirc.course.exercises.cases import (
+    attention_rules,
+    call,
+    layer,
+    mistake,
+    normal,
+    part,
+    values,
+)
+
+__all__ = ["attention_rules", "call", "layer", "mistake", "normal", "part", "values"]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext minirc.course.exercises` calls."""
+    from minirc.course.exercises.notebook import register
+
+    register(shell)

@@ -1,162 +1,392 @@
-"""The exercises from easy to hard, each with the calls on which it is graded."""
+"""minirc's own exercises from easy to hard, each worth 10 points, with the cases that earn them.
 
-import ast
-from collections.abc import Callable
-from dataclasses import dataclass
+Every part has inputs of several sizes, so that no size can be written into an answer.
+"""
+
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
-from minirc import nn
-from minirc.course.exercises.marking import Marker, check_engine
-
-MASK = np.array([[True, True, True, True], [True, False, False, False], [True, True, False, False]])
-LONG_MASK = np.arange(5) < np.array([[2], [5], [3]])
-
-
-@dataclass(frozen=True)
-class Exercise:
-    name: str
-    level: str
-    mark: Callable[[Marker], None]  # raises AssertionError, with a hint, if the work is wrong
-
-    @property
-    def file_name(self) -> str:
-        return f"{self.name}.py"
-
-    @property
-    def starter(self) -> str:
-        folder = files("minirc.course.exercises.starters")
-        return folder.joinpath(self.file_name).read_text(encoding="utf-8")
-
-    @property
-    def title(self) -> str:
-        return str(ast.get_docstring(ast.parse(self.starter))).splitlines()[0].rstrip(".")
-
+from minirc.autograd import Mask
+from minirc.course.exercises.cases import (
+    Case,
+    Exercise,
+    Part,
+    attention_rules,
+    call,
+    layer,
+    normal,
+    part,
+    reseed,
+)
+from minirc.course.exercises.known_mistakes import MISTAKES
+from minirc.course.exercises.permissions import stating
 
 EXERCISES: dict[str, Exercise] = {}
+NUMPY, OPERATIONS = (), ("operations",)  # what an exercise may use
 
 
-def exercise(level: str) -> Callable[[Callable[[Marker], None]], None]:
-    def register(mark: Callable[[Marker], None]) -> None:
-        EXERCISES[mark.__name__] = Exercise(mark.__name__, level, mark)
-
-    return register
-
-
-@exercise("easy")
-def derive_sigmoid(m: Marker) -> None:
-    m.call("sigmoid", m.normal(2, 3))
-    m.call("sigmoid", 5 * m.normal(7))
-
-
-@exercise("easy")
-def derive_matmul(m: Marker) -> None:
-    m.call("matmul", m.normal(3, 3), m.normal(3, 3))  # square first: it gets the better hints
-    m.call("matmul", m.normal(2, 3), m.normal(3, 4))
+def define(name: str, level: str, may_use: tuple[str, ...], *parts: Part) -> None:
+    starter, solution = (
+        files(f"minirc.course.exercises.{folder}").joinpath(f"{name}.py").read_text("utf-8")
+        for folder in ("starters", "solutions")
+    )
+    mistakes = MISTAKES.get(name, ())
+    EXERCISES[name] = Exercise(
+        name, level, stating(may_use, starter), may_use, parts, solution, mistakes
+    )
+    reseed(name)  # so that a change to one exercise leaves the others' inputs alone
 
 
-@exercise("easy")
-def derive_embedding(m: Marker) -> None:
-    m.call("embedding", m.normal(5, 2), ids=np.array([[3, 0, 1]]))
-    m.call("embedding", m.normal(5, 4), ids=np.array([[2, 2, 0], [3, 0, 2]]))
+def lengths(*kept: int) -> Mask:
+    return np.arange(max(kept)) < np.array(kept)[:, None]
 
 
-@exercise("easy")
-def write_heads(m: Marker) -> None:
-    m.call("split_heads", np.arange(8.0).reshape(1, 2, 4), 2)
-    m.call("split_heads", m.normal(2, 5, 12), 3)
-    m.call("merge_heads", np.arange(8.0).reshape(1, 2, 2, 2))
-    m.call("merge_heads", m.normal(2, 3, 5, 4))
+def calls(function: str, *shapes: list[tuple[int, ...]], **how: Any) -> list[Case]:
+    """A call on random inputs for each list of shapes."""
+    return [call(function, *(normal(*shape) for shape in each), **how) for each in shapes]
 
 
-@exercise("easy")
-def debug_self_attention(m: Marker) -> None:
-    m.attention()
+def by_argument(
+    function: str, points: dict[str, int], *shapes: list[tuple[int, ...]], **how: Any
+) -> list[Part]:
+    """A part for the gradient of each argument."""
+    return [
+        part(f"the gradient of {name}", worth, *calls(function, *shapes, wrt=name, **how))
+        for name, worth in points.items()
+    ]
 
 
-@exercise("easy")
-def debug_cross_attention(m: Marker) -> None:
-    m.attention(cross=True)
+def attending(cross: bool = False) -> list[Case]:
+    """The numbers of words and features all differ, so that √D cannot be mistaken for another."""
+    masks = [
+        np.array([[True, True, True, False], [True, False, True, True]]),
+        np.array([[True, True, False], [True, True, True], [True, False, True]]),
+    ]
+    return [
+        call("attention", *[normal(len(mask), 5, d)] * cross, normal(*mask.shape, d), mask)
+        for mask, d in zip(masks, (3, 7), strict=True)
+    ]
 
 
-@exercise("easy")
-def debug_rms_norm(m: Marker) -> None:
-    m.call("rms_norm", m.normal(2, 3), m.normal(3))
+def formula(*steps: str, hint: tuple[str, str]) -> Case:
+    return Case("engine", "backward", steps, hint=hint)
 
 
-@exercise("medium")
-def derive_max_pool(m: Marker) -> None:
-    m.call("max_pool", m.normal(2, 4, 3))
-    m.call("max_pool", np.array([[[4.0], [4.0], [1.0]]]))
+reseed("")
+define(
+    "derive_sigmoid",
+    "easy",
+    NUMPY,
+    part("the gradient", 10, call("sigmoid", normal(2, 3)), call("sigmoid", 5 * normal(7))),
+)
+define(
+    "derive_matmul",
+    "easy",
+    NUMPY,
+    # Square matrices come first: they get the better hints.
+    *by_argument("matmul", {"a": 5, "b": 5}, [(3, 3), (3, 3)], [(2, 3), (3, 4)]),
+)
+define(
+    "derive_embedding",
+    "easy",
+    NUMPY,
+    part(
+        "words that occur once",
+        4,
+        call("embedding", normal(5, 2), ids=np.array([[3, 0, 1]]), summed=True),
+        call("embedding", normal(7, 3), ids=np.array([[6, 0], [2, 4]]), summed=True),
+    ),
+    part(
+        "repeated words",
+        6,
+        call("embedding", normal(5, 4), ids=np.array([[2, 2, 0], [3, 0, 2]]), summed=True),
+        call("embedding", normal(3, 2), ids=np.array([[1, 1, 1, 0]]), summed=True),
+    ),
+)
+define(
+    "write_heads",
+    "easy",
+    OPERATIONS,
+    part(
+        "split_heads",
+        5,
+        call("split_heads", np.arange(8.0).reshape(1, 2, 4), 2),
+        call("split_heads", normal(2, 5, 12), 3),
+    ),
+    part(
+        "merge_heads",
+        5,
+        call("merge_heads", np.arange(8.0).reshape(1, 2, 2, 2)),
+        call("merge_heads", normal(2, 3, 5, 4)),
+    ),
+)
+define(
+    "debug_self_attention",
+    "easy",
+    OPERATIONS,
+    part("the bug", 10, attention_rules("attention"), *attending()),
+)
+define(
+    "debug_cross_attention",
+    "easy",
+    OPERATIONS,
+    part("the bug", 10, attention_rules("attention", cross=True), *attending(cross=True)),
+)
+define(
+    "debug_rms_norm",
+    "easy",
+    OPERATIONS,
+    part("the bug", 10, *calls("rms_norm", [(2, 3), (3,)], [(4, 5), (5,)])),
+)
+define(
+    "derive_max_pool",
+    "medium",
+    NUMPY,
+    part("one largest entry", 7, *calls("max_pool", [(2, 4, 3)], [(3, 2, 2)])),
+    part(
+        "ties",
+        3,
+        call("max_pool", np.array([[[4.0], [4.0], [1.0]]])),
+        call("max_pool", np.array([[[2.0, 1.0], [2.0, 3.0], [2.0, 0.0], [1.0, 2.0]]])),
+    ),
+)
+define(
+    "derive_softmax",
+    "medium",
+    NUMPY,
+    part("a matrix", 7, *calls("softmax", [(3, 5)], [(2, 3)])),
+    part(
+        "any number of axes",
+        3,
+        call("softmax", normal(2, 3, 4)),
+        call("softmax", np.array([1000.0, 1001.0, 999.0])),
+    ),
+)
+define(
+    "derive_cross_entropy",
+    "medium",
+    NUMPY,
+    part(
+        "the gradient",
+        8,
+        call("cross_entropy", normal(3, 5), targets=np.array([4, 0, 4])),
+        call("cross_entropy", normal(4, 2), targets=np.array([1, 0, 0, 1])),
+    ),
+    part(
+        "large logits",
+        2,
+        call("cross_entropy", np.array([[1000.0, 999.0, 0.0]]), targets=np.array([2])),
+        call("cross_entropy", 800 + normal(2, 4), targets=np.array([0, 3])),
+    ),
+)
+define(
+    "derive_second_derivative",
+    "medium",
+    NUMPY,
+    *by_argument("tanh_backward", {"x": 7, "upstream": 3}, [(2, 3), (2, 3)], [(5,), (5,)]),
+)
+define(
+    "write_masked_attention",
+    "medium",
+    OPERATIONS,
+    part("the rules of attention", 4, attention_rules("attention", cross=True)),
+    part("the values", 6, *attending(cross=True)),
+)
+define(
+    "write_causal_attention",
+    "medium",
+    OPERATIONS,
+    part("the rules of attention", 4, attention_rules("attention", causal=True)),
+    part("the values", 6, *attending()),
+)
+define(
+    "write_rotary",
+    "medium",
+    OPERATIONS,
+    part("one pair", 4, call("rotate", normal(1, 3, 2), 100), call("rotate", normal(2, 4, 2), 10)),
+    part("all pairs", 6, call("rotate", normal(2, 3, 4), 100), call("rotate", normal(3, 5, 6), 30)),
+)
+define(
+    "write_kv_cache",
+    "medium",
+    OPERATIONS,
+    part("extend", 3, *calls("extend", [(2, 3, 4), (2, 4)], [(3, 1, 2), (3, 2)])),
+    part(
+        "step",
+        7,
+        *calls(
+            "step",
+            [(2, 5), (3, 5, 4), (2, 2, 4), (2, 2, 4)],
+            [(4, 2), (3, 2, 6), (4, 4, 6), (4, 4, 6)],
+        ),
+    ),
+)
+define(
+    "debug_scores",
+    "medium",
+    NUMPY,
+    *by_argument("scores", {"queries": 5, "keys": 5}, [(3, 5), (3, 5)], [(4, 2), (4, 2)]),
+)
+define(
+    "debug_bigru",
+    "medium",
+    OPERATIONS,
+    part(
+        "the bug",
+        10,
+        *(
+            call("bigru", x, mask, layer("nn.GRUCell", *sizes), layer("nn.GRUCell", *sizes))
+            for x, mask, sizes in [
+                (np.array([[[0.5], [9.0]]]), np.array([[True, False]]), (1, 1)),
+                (normal(3, 4, 2), lengths(4, 1, 2), (2, 5)),
+            ]
+        ),
+    ),
+)
+LOST = "gradient that does not arrive", "Begin with 1 at the output, and pass it to both inputs."
+TWICE = "a value that is used twice", "It gets a share from each use, and passes their sum on once."
+EARLY = "wrong order", "A value passes its gradient on before all of its shares have arrived."
+define(
+    "debug_backward",
+    "medium",
+    NUMPY,
+    part(
+        "the bug",
+        10,
+        formula("L = x * y", hint=LOST),
+        formula("h = x * y", "L = h * h", hint=TWICE),
+        formula("h = x * y", "g = h * h", "L = g + h", hint=EARLY),
+        formula("h = x * y", "g = h * h", "L = h + g", hint=EARLY),
+        formula(
+            "h = x + y", "g = h * x", "f = g * y", "e = f + g", "d = h * e", "L = d + f", hint=EARLY
+        ),
+    ),
+)
+define(
+    "derive_layer_norm",
+    "hard",
+    NUMPY,
+    part(
+        "the gradient of x",
+        6,
+        call("layer_norm", normal(3, 5), normal(5), normal(5), wrt="x"),
+        call("layer_norm", 0.01 * normal(2, 6), normal(6), normal(6), wrt="x"),
+    ),
+    *by_argument(
+        "layer_norm",
+        {"gain": 2, "bias": 2},
+        [(3, 5), (5,), (5,)],
+        [(2, 4), (4,), (4,)],
+        summed=True,
+    ),
+)
+define(
+    "derive_attention",
+    "hard",
+    NUMPY,
+    *by_argument(
+        "attention",
+        {"values": 2, "queries": 4, "keys": 4},
+        [(2, 3, 5), (2, 3, 5), (2, 3, 4)],
+        [(2, 3, 6), (2, 4, 6), (2, 4, 5)],
+    ),
+)
+define(
+    "write_bidaf",
+    "hard",
+    OPERATIONS,
+    part(
+        "without padding",
+        6,
+        call("bidaf", normal(1, 3, 2), normal(1, 2, 2), normal(3, 2), lengths(3), lengths(2)),
+        call("bidaf", normal(2, 4, 5), normal(2, 3, 5), normal(3, 5), lengths(4, 4), lengths(3, 3)),
+    ),
+    part(
+        "with padding",
+        4,
+        *(
+            call("bidaf", normal(*c.shape, d), normal(*q.shape, d), normal(3, d), c, q)
+            for c, q, d in [
+                (lengths(2, 5, 3), lengths(4, 1, 2), 2),
+                (lengths(4, 2), lengths(1, 3), 5),
+            ]
+        ),
+    ),
+)
+define(
+    "write_coattention",
+    "hard",
+    OPERATIONS,
+    part(
+        "summaries",
+        4,
+        call("summaries", normal(3, 5, 2), normal(3, 4, 2), lengths(2, 5, 3)),
+        call("summaries", normal(2, 4, 5), normal(2, 3, 5), lengths(4, 2)),
+    ),
+    part(
+        "coattention",
+        6,
+        call("coattention", normal(3, 5, 2), normal(3, 4, 2), lengths(2, 5, 3), lengths(4, 1, 2)),
+        call("coattention", normal(2, 4, 5), normal(2, 3, 5), lengths(4, 2), lengths(2, 3)),
+    ),
+)
+define(
+    "write_online_softmax",
+    "hard",
+    OPERATIONS,
+    part(
+        "absorb",
+        7,
+        *(
+            call("absorb", largest, 1 + abs(normal(n, 1)), normal(n, e), scores, normal(m, e))
+            for (n, m, e), largest, scores in [
+                ((2, 3, 4), np.array([[0.5], [2.0]]), np.array([[1.0, -1, 1.5], [0, 1, -0.5]])),
+                ((3, 5, 2), 900.005 + normal(3, 1), 900 + normal(3, 5)),
+            ]
+        ),
+    ),
+    part("finish", 3, *(call("finish", 1 + abs(normal(n, 1)), normal(n, 4)) for n in (2, 3))),
+)
+define(
+    "write_pointer",
+    "hard",
+    OPERATIONS,
+    *(
+        part(
+            name,
+            points,
+            *(
+                call(
+                    "pointer",
+                    *(normal(*mask.shape, d), normal(len(mask), d), normal(2, d, a), normal(a)),
+                    layer("nn.GRUCell", d, d),
+                    mask,
+                )
+                for mask, (d, a) in zip(masks, [(2, 4), (3, 6)], strict=True)
+            ),
+        )
+        for name, points, masks in [
+            ("without padding", 7, [lengths(5, 5, 5), lengths(4, 4)]),
+            ("with padding", 3, [lengths(2, 5, 3), lengths(4, 2)]),
+        ]
+    ),
+)
+define(
+    "derive_gru_step",
+    "hard",
+    NUMPY,
+    *by_argument(
+        "gru_step",
+        {"x": 2, "h": 4, "w": 2, "u": 2},
+        [(2, 5), (2, 4), (3, 5, 4), (3, 4, 4)],
+        [(4, 3), (4, 2), (3, 3, 2), (3, 2, 2)],
+    ),
+)
 
-
-@exercise("medium")
-def derive_softmax(m: Marker) -> None:
-    m.call("softmax", m.normal(3, 5))
-    m.call("softmax", m.normal(2, 3, 4))
-    m.call("softmax", np.array([1000.0, 1001.0, 999.0]))
-
-
-@exercise("medium")
-def derive_cross_entropy(m: Marker) -> None:
-    m.call("cross_entropy", m.normal(3, 5), targets=np.array([4, 0, 4]))
-    m.call("cross_entropy", np.array([[1000.0, 999.0, 0.0]]), targets=np.array([2]))
-
-
-@exercise("medium")
-def write_masked_attention(m: Marker) -> None:
-    m.attention(cross=True)
-
-
-@exercise("medium")
-def write_causal_attention(m: Marker) -> None:
-    m.attention(causal=True)
-
-
-@exercise("medium")
-def debug_scores(m: Marker) -> None:
-    m.call("scores", m.normal(3, 5), m.normal(3, 5))
-    m.call("scores", m.normal(4, 2), m.normal(4, 2))
-
-
-@exercise("medium")
-def debug_bigru(m: Marker) -> None:
-    left, right = nn.GRUCell(1, 1), nn.GRUCell(1, 1)
-    m.call("bigru", np.array([[[0.5], [9.0]]]), np.array([[True, False]]), left, right)
-    m.call("bigru", m.normal(3, 4, 2), MASK, nn.GRUCell(2, 5), nn.GRUCell(2, 5))
-
-
-@exercise("medium")
-def debug_backward(m: Marker) -> None:
-    check_engine(m.work)
-
-
-@exercise("hard")
-def derive_layer_norm(m: Marker) -> None:
-    m.call("layer_norm", m.normal(3, 5), m.normal(5), m.normal(5))
-    m.call("layer_norm", 0.01 * m.normal(2, 6), m.normal(6), m.normal(6))
-
-
-@exercise("hard")
-def derive_attention(m: Marker) -> None:
-    m.call("attention", m.normal(2, 3, 5), m.normal(2, 3, 5), m.normal(2, 3, 4))
-    m.call("attention", m.normal(2, 3, 6), m.normal(2, 4, 6), m.normal(2, 4, 5))
-
-
-@exercise("hard")
-def write_bidaf(m: Marker) -> None:
-    c, q, w = m.normal(3, 5, 2), m.normal(3, 4, 2), m.normal(3, 2)
-    m.call("bidaf", c[:1, :3], q[:1, :2], w, np.ones((1, 3), bool), np.ones((1, 2), bool))
-    m.call("bidaf", c, q, w, LONG_MASK, MASK)
-
-
-@exercise("hard")
-def write_pointer(m: Marker) -> None:
-    h, state, w, v = m.normal(3, 5, 2), m.normal(3, 2), m.normal(2, 2, 4), m.normal(4)
-    m.call("pointer", h, state, w, v, nn.GRUCell(2, 2), LONG_MASK)
-
-
-@exercise("hard")
-def derive_gru_step(m: Marker) -> None:
-    m.call("gru_step", m.normal(2, 5), m.normal(2, 4), m.normal(3, 5, 4), m.normal(3, 4, 4))
+# A folder that has no record of what was set dates from when these were all.
+LATER = (
+    "derive_second_derivative write_rotary write_kv_cache write_coattention write_online_softmax"
+)
+FIRST_TWENTY = [name for name in EXERCISES if name not in LATER.split()]

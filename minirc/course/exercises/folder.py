@@ -1,118 +1,113 @@
 """A student's folder: writing the starters into it, and grading what it holds."""
 
-import ast
-import json
 import os
-import subprocess
-import sys
-import tempfile
-import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
-import minirc
-from minirc.course.exercises.catalogue import EXERCISES, Exercise
-from minirc.course.exercises.worker import OutOfTime, mark_here
+from minirc.course.exercises import personal, supervisor
+from minirc.course.exercises.answer_key import with_answers
+from minirc.course.exercises.assignment import MANIFEST, Assignment
+from minirc.course.exercises.cases import Exercise
+from minirc.course.exercises.catalogue import EXERCISES, FIRST_TWENTY
+from minirc.course.exercises.scoring import Grade, Outcome, graded
+from minirc.course.exercises.sources import decoded, same_code
+from minirc.course.exercises.supervisor import Limits
+from minirc.course.exercises.worker import Task
 from minirc.errors import InputError
 from minirc.files.writing import write_text
-
-TIME_LIMIT = 15  # seconds for one exercise
-NO_PROCESSES = sys.platform == "emscripten"  # Python in a browser, which has no threads either
 
 README = """\
 # Exercises
 
 Each file is one exercise, with its task at the top. None depends on another. In this folder:
 
-    minirc exercises check .                   grades them all
-    minirc exercises check . derive_sigmoid    grades one, and always gives a hint
+    minirc exercises list .        lists them, from easy to hard
+    minirc exercises check .       grades them all
+    minirc exercises check . NAME  grades one, and always gives a hint
 
-From easy to hard:
-
-{listing}
+Keep exercises.json, which tells `check` what was set. Hand in the .py files under their own names.
 """
 
 
-@dataclass(frozen=True)
-class Grade:
-    name: str
-    status: str  # passed, wrong, not started, error, timeout or missing
-    hint: str = ""
-
-
-def listing() -> list[str]:
-    return [f"{e.name:24}{e.level:8}{e.title}" for e in EXERCISES.values()]
-
-
-def start(folder: Path) -> tuple[list[str], list[str]]:
+def start(folder: Path, assignment: Assignment) -> tuple[list[str], list[str]]:
     """Write the files that the folder lacks. Returns the names written, and the names kept."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder for the exercises")
-    texts = {exercise.file_name: exercise.starter for exercise in EXERCISES.values()}
-    texts["README.md"] = README.format(listing="\n".join(f"    {line}" for line in listing()))
+    assignment = assignment.for_students()
+    texts = {f"{name}.py": assignment.exercise(name).starter for name in assignment.names}
+    texts["README.md"] = README
+    if folder.is_dir() and any(folder.glob("*.py")):
+        assignment = _joined(assigned(folder, present=True), assignment, folder)
     kept = [name for name in texts if os.path.lexists(folder / name)]
     written = [name for name in texts if name not in kept]
+    assignment.save(folder)
     for name in written:
         write_text(folder / name, texts[name])
     return written, kept
 
 
-def grade(folder: Path, names: Sequence[str] = (), seconds: float = TIME_LIMIT) -> Iterator[Grade]:
-    """Grade the named exercises, or all. An untouched file is run only if it is named."""
-    chosen = [EXERCISES[name] for name in dict.fromkeys(names or EXERCISES)]
-    paths = {exercise: (folder / exercise.file_name).absolute() for exercise in chosen}
-    untouched = {exercise for exercise in chosen if _untouched(exercise, paths[exercise])}
-
-    def one(exercise: Exercise) -> Grade:
-        if not os.path.isfile(paths[exercise]):
-            hint = f"There is no {exercise.file_name}; `minirc exercises start` writes it again."
-            return Grade(exercise.name, "missing", hint)
-        if exercise in untouched and not names:
-            return Grade(exercise.name, "not started")
-        try:
-            status, hint = (mark_here if NO_PROCESSES else _run)(
-                exercise.name, paths[exercise], seconds
-            )
-        except (subprocess.TimeoutExpired, OutOfTime):
-            hint = f"Stopped after {seconds:g} s. Is there a loop that never ends?"
-            return Grade(exercise.name, "timeout", hint)
-        fresh = exercise in untouched and status == "wrong"
-        return Grade(exercise.name, "not started" if fresh else status, hint)
-
-    if NO_PROCESSES:
-        yield from map(one, chosen)
-        return
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        yield from pool.map(one, chosen)
-
-
-def _untouched(exercise: Exercise, path: Path) -> bool:
-    """Is it still the starter, but for comments and layout?"""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.dump(ast.parse(path.read_bytes())) == ast.dump(ast.parse(exercise.starter))
-    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-
-
-def _run(name: str, path: Path, seconds: float) -> tuple[str, str]:
-    # The worker imports this very minirc, and (-P) no module from the folder in place of Python's.
-    places = [str(Path(minirc.__file__).parents[1]), os.environ.get("PYTHONPATH")]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, places))}
-    command = [sys.executable, "-P", "-B", "-m", "minirc.course.exercises.worker"]
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        result = Path(scratch) / "result.json"  # not a pipe, which the file could print into
-        process = subprocess.run(
-            [*command, name, path, result],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env=environment,
-            timeout=seconds,
+def _joined(old: Assignment, new: Assignment, folder: Path) -> Assignment:
+    """Last week's exercises and this week's."""
+    generated = [f"{name}.py" for name in personal.NAMES if (folder / f"{name}.py").exists()]
+    key, student = new.key or old.key, new.student or old.student
+    if generated and (key, personal.plain(student)) != (old.key, personal.plain(old.student)):
+        raise InputError(
+            f"{folder / generated[0]} was made for another student or course (its ID is "
+            f"{old.student!r}); start in a new folder, or move {' and '.join(generated)} away"
         )
-        if not result.exists():
-            return "error", f"Python stopped, with status {process.returncode}, before the end."
-        status, hint = json.loads(result.read_bytes())
-    return status, hint
+    names = list(dict.fromkeys([*old.names, *new.names]))
+    own, points = old.own | new.own, old.points | new.points
+    return replace(new, names=names, own=own, points=points, key=key, student=student)
+
+
+def assigned(folder: Path, present: bool = False) -> Assignment:
+    """What `start` set. Without its record: the first twenty, and any other whose file is there."""
+    if (folder / MANIFEST).exists():
+        return Assignment.load(folder)
+    there = [name for name in (*EXERCISES, *personal.NAMES) if (folder / f"{name}.py").is_file()]
+    names = [n for n in (*EXERCISES, *personal.NAMES) if n in there or n in FIRST_TWENTY]
+    generated = [(folder / f"{name}.py").read_bytes() for name in personal.NAMES if name in there]
+    student = next((personal.made_for(decoded(content, folder)) for content in generated), "")
+    return Assignment(there if present else names, student=student)
+
+
+def grade(
+    folder: Path, exercises: Sequence[Exercise], limits: Limits, hints: bool = False
+) -> Iterator[Grade]:
+    """Grade each exercise's file. An untouched one is run only for the sake of its `hints`."""
+    plans = []
+    for exercise in exercises:
+        path = (folder / exercise.file_name).absolute()
+        try:
+            plans.append(planned(exercise, path, path.read_bytes(), hints))
+        except OSError:
+            hint = f"There is no {exercise.file_name}; `minirc exercises start` writes it again."
+            plans.append(graded(exercise, [Outcome("missing", hint, "missing")]))
+    return carried_out(plans, limits)
+
+
+def planned(exercise: Exercise, path: Path, content: bytes, hints: bool = False) -> Task | Grade:
+    """The task of marking this file, or its grade if that is plain without running it."""
+    try:
+        text = decoded(content, path.name)
+    except InputError as error:
+        return graded(exercise, [Outcome("error", str(error), "not a text file")])
+    untouched = same_code(text, exercise.starter)
+    if untouched and not hints:
+        return graded(exercise, [Outcome("not started", "", "not started")])
+    return Task(with_answers(exercise), path, text, untouched)
+
+
+def carried_out(
+    plans: Sequence[Task | Grade], limits: Limits, cwd: Path | None = None
+) -> Iterator[Grade]:
+    grades = supervisor.run([plan for plan in plans if isinstance(plan, Task)], limits, cwd)
+    try:
+        for plan in plans:
+            grade = next(grades) if isinstance(plan, Task) else plan
+            if isinstance(plan, Task) and plan.untouched and grade.status == "wrong":
+                grade = graded(plan.exercise, [replace(grade.failed[0], status="not started")])
+            yield grade
+    finally:
+        grades.close()

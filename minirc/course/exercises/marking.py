@@ -1,112 +1,202 @@
-"""The checks that mark an exercise. Each raises an AssertionError whose message is the hint."""
+"""Holding a student's function to one case. What is wrong is raised, with its likely cause."""
 
+import inspect
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from minirc.autograd import Array, Primitive, Tensor
-from minirc.checker import gradcheck
-from minirc.checker.subject import argument_names
+from minirc.autograd.graph import topological_order
+from minirc.checker import GradcheckError, gradcheck
 from minirc.checker.trace import tensors_in
-from minirc.course.attention_check import check_attention
+from minirc.course.attention_causes import cause_in_scale, cause_in_weights
+from minirc.course.attention_check import AttentionError, check_attention
+from minirc.course.crashes import Cause
+from minirc.course.exercises.answer_key import agree, close
+from minirc.course.exercises.cases import Answer, Case, Layer
+from minirc.course.exercises.permissions import Watch
+from minirc.course.exercises.running import Run
 
 
-class Marker:
-    """Holds a student's work beside the solution."""
-
-    def __init__(self, work: ModuleType, solution: ModuleType) -> None:
-        self.work, self.solution, self.rng = work, solution, np.random.default_rng(0)
-
-    def normal(self, *shape: int) -> Array:
-        return self.rng.normal(size=shape).round(2)  # short enough to print
-
-    def call(self, name: str, *inputs: Any, **options: Any) -> None:
-        """The forward has to give the solution's values, and the backward to pass gradcheck."""
-        theirs, ours = required(self.work, name), getattr(self.solution, name)
-        if isinstance(ours, Primitive) and not isinstance(theirs, Primitive):
-            raise AssertionError(f"Keep `@primitive` on `{name}`: the backward is yours to write.")
-
-        def forward(fn: Any) -> list[Array]:
-            tensors = [Tensor(x.copy()) if _is_floats(x) else x for x in inputs]
-            return [y.numpy() for y in tensors_in(fn(*tensors, **options))]
-
-        if problem := _mismatch(forward(theirs), forward(ours)):
-            given = dict(zip(argument_names(ours, len(inputs)), inputs, strict=True)) | options
-            lines = [f"The forward of `{name}` is wrong: {problem}."]
-            raise AssertionError("\n  ".join(lines + [_described(*item) for item in given.items()]))
-        gradcheck(theirs, *inputs, **options)
-
-    def attention(self, causal: bool = False, cross: bool = False) -> None:
-        """The rules of attention come first, since they say more than a wrong number does."""
-        check_attention(required(self.work, "attention"), features=2, causal=causal, cross=cross)
-        queries = [self.normal(2, 5, 3)] if cross else []
-        mask = np.array([[True, True, True, False], [True, False, True, True]])
-        self.call("attention", *queries, self.normal(2, 4, 3), mask)
+class Wrong(AssertionError):
+    def __init__(self, lines: list[str], cause: Cause | None) -> None:
+        super().__init__("\n  ".join([*lines, str(cause)] if cause else lines))
+        self.cause = cause
 
 
-def required(work: ModuleType, name: str) -> Any:
-    if not hasattr(work, name):
-        raise AssertionError(f"The file has to define `{name}`, as the starter did.")
-    return getattr(work, name)
+def mark_case(case: Case, work: ModuleType, watch: Watch) -> None:
+    answer = case.answer
+    assert answer is not None
+    for name in (case.name, "Value") if case.kind == "engine" else (case.name,):
+        if not hasattr(work, name):
+            cause = Cause("renamed or removed", "Keep the names that the starter has.")
+            raise Wrong([f"The file has to define `{name}`, as the starter did."], cause)
+    run = Run(case, work, watch.enter)
+    if case.kind == "attention":
+        return _mark_rules(run, answer)
+    if answer.is_primitive and not isinstance(run.function, Primitive):
+        cause = Cause("no primitive", "The backward is yours to write.")
+        raise Wrong([f"Keep `@primitive` on `{case.name}`."], cause)
+    outputs = run.forward()
+    if not agree(outputs, answer.right.outputs):
+        cause = _known(answer, outputs) or _cause_in_values(run, outputs, answer.right.outputs)
+        raise Wrong(_mismatch(case, answer, outputs), cause or _fallback(case))
+    if case.kind == "call":
+        _mark_gradients(run, answer, watch)
 
 
-def _is_floats(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+def _mark_rules(run: Run, answer: Answer) -> None:
+    outputs = []
+    with suppress(Exception):  # this run is for the watch; check_attention explains a crash
+        outputs = run.forward()
+    features, cross = run.inputs[0].shape[-1], len(run.inputs) == 3
+    try:
+        check_attention(run.function, features, causal=run.case.causal, cross=cross)
+    except AttentionError as error:
+        raise AttentionError(error.failures, _known(answer, outputs) or error.cause) from None
 
 
-def _mismatch(actual: list[Array], expected: list[Array]) -> str | None:
-    if len(actual) != len(expected):
-        return f"it returns {len(actual)} Tensors, expected {len(expected)}"
-    for i, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
-        what = f"result {i}" if len(expected) > 1 else "the result"
-        if got.shape != wanted.shape:
-            return f"{what} has shape {got.shape}, expected {wanted.shape}"
-        wrong = ~np.isclose(got, wanted, rtol=1e-6, atol=1e-7)
-        for index in map(tuple, np.argwhere(wrong).tolist()):
-            return (
-                f"{what} at {index} is {got[index]:.7g}, expected {wanted[index]:.7g} "
-                f"({wrong.sum()} of {wrong.size} entries differ)"
-            )
+def _mark_gradients(run: Run, answer: Answer, watch: Watch) -> None:
+    """gradcheck decides, unless minirc's own operations give the solution's gradients."""
+    case, found = run.case, []
+    tensors = [x for x in run.inputs if isinstance(x, Tensor)]
+    try:
+        with watch.watching([x.data for x in tensors]):
+            found = run.backward()
+    except NotImplementedError:
+        raise
+    except Exception:
+        pass  # gradcheck explains it
+    if watch.offence or (agree(found, answer.right.gradients) and not _has_own_primitive(run)):
+        return
+    named = zip(answer.arguments, run.inputs, strict=True)
+    names = [name for name, x in named if isinstance(x, Tensor)]
+    try:
+        _gradcheck(run, answer)
+    except GradcheckError as error:
+        counted = slice(i := names.index(case.wrt), i + 1) if case.wrt else slice(None)
+        for cause, advice, wrong in answer.wrong:
+            shows = not agree(wrong.gradients[counted], answer.right.gradients[counted])
+            if shows and agree(found[counted], wrong.gradients[counted]):
+                error.cause, error.advice = cause, advice
+        if error.cause is None and error.__cause__ is None and case.hint:
+            error.cause, error.advice = case.hint
+        raise
+    if case.summed:
+        _check_summed(run, names)
+
+
+def _has_own_primitive(run: Run) -> bool:
+    nodes = (x.node for y in tensors_in(run.returned) for x in topological_order(y))
+    return any(not node.primitive.__module__.startswith("minirc.") for node in nodes if node)
+
+
+def _gradcheck(run: Run, answer: Answer) -> None:
+    fresh = Run(run.case, run.work, run.enter)  # the first run may have written into its inputs
+    if not run.case.wrt:
+        gradcheck(fresh.function, *fresh.inputs, **fresh.options)
+        return
+    place = answer.arguments.index(run.case.wrt)
+    fixed = [x.detach() if isinstance(x, Tensor) else x for x in fresh.inputs]
+
+    def of_one(x: Tensor) -> Any:
+        return fresh.function(*fixed[:place], x, *fixed[place + 1 :], **fresh.options)
+
+    only = inspect.Parameter(run.case.wrt, inspect.Parameter.POSITIONAL_ONLY)
+    vars(of_one)["__signature__"] = inspect.Signature([only])  # so that the hints name it
+    gradcheck(of_one, fresh.inputs[place])
+
+
+def _check_summed(run: Run, names: list[str]) -> None:
+    """The engine would add up a gradient that has a broadcast shape. Here that is the lesson."""
+    node = run.returned.node
+    returned = node.backward(np.ones(run.returned.shape))
+    grads = returned if isinstance(returned, tuple) else (returned,)
+    for name, x, grad in zip(names, node.inputs, grads, strict=False):
+        if grad.size != x.size and run.case.wrt in ("", name):
+            advice = f"Each entry of `{name}` is used many times, and gets the sum over its uses."
+            problem = f"The gradient of `{name}` has shape {grad.shape}, expected {x.shape}."
+            raise Wrong([problem], Cause("missing sum", advice))
+
+
+def _known(answer: Answer, outputs: list[Array]) -> Cause | None:
+    for cause, advice, wrong in answer.wrong:
+        if agree(outputs, wrong.outputs) and not agree(outputs, answer.right.outputs):
+            return Cause(cause, advice)
     return None
 
 
+def _fallback(case: Case) -> Cause | None:
+    return Cause(*case.hint) if case.hint else None
+
+
+def _cause_in_values(run: Run, outputs: list[Array], right: list[Array]) -> Cause | None:
+    if run.returned is None and run.case.kind != "engine":
+        return Cause("missing return", "A function that ends without `return` gives None.")
+    if len(outputs) != len(right):
+        results = run.returned if isinstance(run.returned, tuple) else [run.returned]
+        if run.case.kind == "call" and any(isinstance(y, np.ndarray) for y in results):
+            return Cause("cut graph", "A result is a NumPy array. Compute it from the Tensors.")
+        return Cause("wrong number of results", "The docstring says what to return.")
+    for got, wanted in zip(outputs, right, strict=True):
+        if got.shape == wanted.shape and _are_weights(wanted) and not agree([got], [wanted]):
+            features = np.shape(run.case.inputs[0])[-1:] if run.case.inputs else ()
+            cause = cause_in_weights(got, wanted > 0) or cause_in_scale(
+                got, wanted, *features or [1]
+            )
+            if cause:
+                return cause
+    if any(y.dtype.kind == "f" and np.isnan(y).any() for y in outputs):
+        return Cause("NaN", "Look for an overflow in exp, for 0/0, or for inf - inf.")
+    return None
+
+
+def _are_weights(y: Array) -> bool:
+    return y.dtype.kind == "f" and y.ndim > 1 and np.allclose(y.sum(-1), 1) and (y >= 0).all()
+
+
+def _mismatch(case: Case, answer: Answer, outputs: list[Array]) -> list[str]:
+    if case.kind == "engine":
+        triples = zip(("L", "dL/dx", "dL/dy"), outputs, answer.right.outputs, strict=True)
+        what, got, wanted = next(t for t in triples if not agree([t[1]], [t[2]]))
+        steps = "; ".join(["x = 2", "y = 3", *case.inputs])
+        return [f"For {steps}: {what} is {_shown(got)}, expected {_shown(wanted)}."]
+    given = dict(zip(answer.arguments, case.inputs, strict=True)) | case.options
+    problem = _difference(outputs, answer.right.outputs, case.kind)
+    what = "result" if case.kind == "values" else "forward"
+    return [
+        f"The {what} of `{case.name}` is wrong: {problem}.",
+        *(_described(name, value) for name, value in given.items()),
+    ]
+
+
+def _difference(outputs: list[Array], right: list[Array], kind: str) -> str:
+    if len(outputs) != len(right):
+        things = "results" if kind == "values" else "Tensors"
+        return f"it returns {len(outputs)} {things}, expected {len(right)}"
+    i = next(i for i in range(len(right)) if not agree([outputs[i]], [right[i]]))
+    got, wanted, what = outputs[i], right[i], f"result {i}" if len(right) > 1 else "the result"
+    if got.shape != wanted.shape:
+        return f"{what} has shape {got.shape}, expected {wanted.shape}"
+    wrong = errors = ~close(got, wanted)
+    if got.dtype.kind == wanted.dtype.kind == "f":  # the worst entry does not look like rounding
+        errors = np.where(wrong, np.nan_to_num(abs(got - wanted), nan=np.inf), 0)
+    index = tuple(int(i) for i in np.unravel_index(errors.argmax(), errors.shape))
+    found = f"is {_shown(got[index])}, expected {_shown(wanted[index])}"
+    count = f"({wrong.sum()} of {wrong.size} entries differ)"
+    return f"{what} at {index} {found} {count}" if index else f"{what} {found}"
+
+
+def _shown(entry: Any) -> str:
+    value = entry.item() if isinstance(entry, np.ndarray | np.generic) else entry
+    return f"{value:.7g}" if isinstance(value, float) else repr(value)
+
+
 def _described(name: str, value: Any) -> str:
+    if isinstance(value, Layer):
+        return f"{name} = {value.name}({', '.join(map(repr, value.arguments))})"
     if not isinstance(value, np.ndarray):
-        return f"{name} = {value}"
+        return f"{name} = {value!r}"
     return f"{name} = {value.tolist()}" if value.size <= 16 else f"{name} has shape {value.shape}"
-
-
-def check_engine(work: ModuleType) -> None:
-    """Run formulas through the student's engine for single numbers, and through minirc's."""
-    for formula in FORMULAS:
-        values = [required(work, "Value")(data) for data in (2.0, 3.0)]
-        tensors = [Tensor(data, requires_grad=True) for data in (2.0, 3.0)]
-        theirs, ours = _evaluate(formula, *values), _evaluate(formula, *tensors)
-        required(work, "backward")(theirs)
-        ours.backward()
-        pairs: dict[str, Any] = {"L": (theirs.data, ours.data)} | {
-            f"dL/d{name}": (value.grad, tensor.grad)
-            for name, value, tensor in zip("xy", values, tensors, strict=True)
-        }
-        for what, (got, wanted) in pairs.items():
-            if not np.isclose(got, wanted):
-                steps = "; ".join(["x = 2", "y = 3", *formula])
-                raise AssertionError(f"For {steps}: {what} is {got:g}, expected {wanted:g}.")
-
-
-FORMULAS = [
-    ("L = x * y",),
-    ("h = x * y", "L = h * h"),
-    ("h = x * y", "g = h * h", "L = g + h"),
-    ("h = x * y", "g = h * h", "L = h + g"),
-    ("h = x + y", "g = h * x", "f = g * y", "e = f + g", "d = h * e", "L = d + f"),
-]
-
-
-def _evaluate(formula: tuple[str, ...], x: Any, y: Any) -> Any:
-    values = {"x": x, "y": y}
-    for step in formula:
-        result, _, a, sign, b = step.split()
-        values[result] = values[a] + values[b] if sign == "+" else values[a] * values[b]
-    return values["L"]

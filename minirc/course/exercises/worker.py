@@ -1,72 +1,196 @@
-"""Marks one file. The grader runs this in a process of its own, as the file may do anything.
+"""Marking one file, part by part. supervisor.py runs this in another process, where there is one."""
 
-A browser has no processes, and gets `mark_here`.
-"""
-
+import contextvars
+import faulthandler
 import importlib
+import inspect
 import io
+import json
 import os
+import pickle
 import sys
 import time
-import traceback
-from contextlib import redirect_stderr, redirect_stdout
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
 
-import minirc
 from minirc.autograd import random
-from minirc.course.exercises.catalogue import EXERCISES
-from minirc.course.exercises.marking import Marker
-from minirc.files.writing import write_json
+from minirc.checker import GradcheckError
+from minirc.course import crashes
+from minirc.course.attention_check import AttentionError
+from minirc.course.exercises.cases import Case, Exercise, Layer, Part
+from minirc.course.exercises.marking import Wrong, mark_case
+from minirc.course.exercises.permissions import FOREIGN, Watch, spoken
+from minirc.course.exercises.scoring import Outcome, out_of_time
+from minirc.course.exercises.sources import compiled
 
-MOST_PRINTED = 1000  # characters
+MOST_PRINTED, LONGEST_HINT = 1000, 6000  # characters
+GRADER = ("numpy", "minirc.checker.", "minirc.course.exercises.", "minirc.course.attention_")
+Report = Callable[[Outcome], object]
 
 
-class Opening(io.StringIO):
+@dataclass(frozen=True)
+class Task:
+    exercise: Exercise
+    path: Path  # the file may import others from its folder
+    text: str
+    untouched: bool = False
+
+
+def mark(task: Task, report: Report) -> None:
+    """Report each part's outcome as soon as it is known: the next may never end."""
+    with _as_it_was(task.path.parent) as tampering:
+        contextvars.copy_context().run(_mark, task, report, tampering)
+
+
+def _mark(task: Task, report: Report, tampering: Callable[[], str]) -> None:
+    exercise, work = task.exercise, ModuleType("exercise")
+    work.__file__ = str(task.path)
+    sys.modules[work.__name__] = work  # dataclasses look for it there
+    printed = Opening()
+    sys.stdout = sys.stderr = io.TextIOWrapper(printed, "utf-8", "replace", write_through=True)
+
+    def finished(outcome: Outcome) -> Outcome:
+        hint = outcome.hint.replace(os.path.join(task.path.parent, ""), "")[:LONGEST_HINT]
+        if hint and (text := printed.getvalue().decode("utf-8", "replace").rstrip()):
+            hint += f"\nIt printed:\n{text}"
+        return replace(outcome, hint=hint)
+
+    try:
+        watch = Watch(compiled(task.text, str(task.path)), _may_use(exercise))
+        exec(watch.code, vars(work))
+    except (Exception, SystemExit) as error:
+        report(finished(replace(_failure(error, "error"), ends=True)))
+        return
+    for part in exercise.parts:
+        outcome = _mark_part(part, work, watch)
+        if watch.offence or tampering():
+            report(_refusal(watch.offence, tampering(), exercise))
+            return
+        report(finished(outcome))
+
+
+def _may_use(exercise: Exercise) -> set[str]:
+    """A layer that the function is given may be called."""
+    given = (x for p in exercise.parts for c in p.cases for x in (*c.inputs, *c.options.values()))
+    layers = {x.name for x in given if isinstance(x, Layer) and x.name.startswith("nn.")}
+    return {*exercise.may_use, *layers}
+
+
+def _mark_part(part: Part, work: ModuleType, watch: Watch) -> Outcome:
+    passed: list[Case] = []
+    try:
+        for case in part.cases:
+            mark_case(case, work, watch)
+            passed.append(case)
+    except (Exception, SystemExit) as error:
+        outcome = _failure(error, "wrong")
+        alike = any((c.kind, c.name) == (case.kind, case.name) for c in passed)
+        if outcome.status == "wrong" and alike and "Likely cause" not in outcome.hint:
+            note = "It is right on an earlier input. Is a size written in as a number?"
+            return replace(outcome, hint=f"{outcome.hint}\n  {note}")
+        return outcome
+    return Outcome("passed")
+
+
+def _failure(error: BaseException, status: str) -> Outcome:
+    """Our checks speak for themselves. A crash gets the student's own line, not a traceback."""
+    if isinstance(error, Wrong | AttentionError):
+        return Outcome(status, str(error), error.cause.name if error.cause else "")
+    if isinstance(error, GradcheckError) and (error.cause or not error.__cause__):
+        return Outcome(status, str(error), error.cause or "")
+    crash = error.__cause__ if isinstance(error, GradcheckError) and error.__cause__ else error
+    lines, cause = crashes.explained(error)
+    hint = "\n  ".join([str(error) if crash is not error else crashes.described(error), *lines])
+    if isinstance(crash, NotImplementedError):
+        return Outcome("not started", hint, "not started")
+    return Outcome(status, hint, cause.name if cause else type(crash).__name__)
+
+
+def _refusal(offence: str, changed: str, exercise: Exercise) -> Outcome:
+    if not offence:
+        hint = f"The file replaces `{changed}`, which the grader needs as it is."
+    elif offence == "finite differences":
+        hint = "The backward estimates the gradient by finite differences. Derive it instead."
+    else:
+        what = offence if offence == FOREIGN else f"`{offence}`"
+        hint = f"The answer uses {what}, which this exercise does not allow.\n  "
+        hint += spoken(exercise.may_use)
+    return Outcome("wrong", hint, "uses what is not allowed", ends=True, voids=True)
+
+
+class Opening(io.BytesIO):
     """Keeps the start of what is printed. A loop may print without end."""
 
-    def write(self, text: str) -> int:
-        super().write(text[: MOST_PRINTED - self.tell()])
-        return len(text)
+    def write(self, content: Any) -> int:
+        super().write(content[: MOST_PRINTED - self.tell()])
+        return len(content)
+
+    def close(self) -> None:
+        """A file that wraps `sys.stdout.buffer` anew would have it closed under its feet."""
 
 
-def mark(name: str, path: Path) -> tuple[str, str]:
-    """The status and the hint."""
-    work, printed = ModuleType("exercise"), Opening()
-    work.__file__ = str(path)
-    sys.modules[work.__name__] = work  # dataclasses look for it there
-    solution = importlib.import_module(f"minirc.course.exercises.solutions.{name}")
-    status = "error"
-    try:
-        with redirect_stdout(printed), redirect_stderr(printed), np.errstate(all="ignore"):
-            exec(compile(path.read_bytes(), path, "exec"), vars(work))
-            status = "wrong"  # from here on, the file has loaded
-            minirc.seed(0)
-            EXERCISES[name].mark(Marker(work, solution))
-        return "passed", ""
-    except (Exception, SystemExit) as error:
-        if isinstance(error.__cause__ or error, NotImplementedError):
-            status, hint = "not started", _explained(error.__cause__ or error, path)
-        else:
-            hint = _explained(error, path)
-    if printed.getvalue():
-        hint += f"\nIt printed:\n{printed.getvalue().rstrip()}"
-    return status, hint
+@contextmanager
+def _as_it_was(folder: Path) -> Iterator[Callable[[], str]]:
+    """Undo what one file does to the next. Gives a function that names a change to the grader."""
+    modules = [m for name, m in list(sys.modules.items()) if _is_shared(name)]
+    classes = [
+        x
+        for m in modules
+        for x in vars(m).values()
+        if isinstance(x, type) and x.__module__ == m.__name__ and m.__name__.startswith("minirc")
+    ]
+    kept = [
+        (o, name, x) for o in (*modules, *classes) for name, x in vars(o).items() if callable(x)
+    ]
+
+    def changed() -> list[tuple[Any, str, Any]]:
+        return [(owner, name, x) for owner, name, x in kept if vars(owner).get(name) is not x]
+
+    def tampering() -> str:
+        names = (f"{inspect.getmodule(o).__name__}.{name}" for o, name, _ in changed())  # type: ignore[union-attr]
+        return next((name for name in names if name.startswith(GRADER)), "")
+
+    loaded, state = set(sys.modules), (sys.path, sys.stdin, sys.stdout, sys.stderr)
+    sys.path, sys.stdin = [*sys.path, str(folder)], io.TextIOWrapper(io.BytesIO())
+    importlib.invalidate_caches()
+    with ExitStack() as undo, random.preserved(), np.errstate(all="ignore"):
+        undo.enter_context(warnings.catch_warnings(action="ignore"))
+        undo.callback(os.chdir, os.getcwd())
+        undo.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+        try:
+            yield tampering
+        finally:
+            sys.path, sys.stdin, sys.stdout, sys.stderr = state
+            for owner, name, x in changed():
+                setattr(owner, name, x)
+            for name in sys.modules.keys() - loaded:  # a helper may be edited before the next check
+                if _is_beside(getattr(sys.modules[name], "__file__", None), folder):
+                    del sys.modules[name]
+
+
+def _is_shared(module: str) -> bool:
+    return module in ("numpy", "builtins") or module.partition(".")[0] == "minirc"
+
+
+def _is_beside(file: object, folder: Path) -> bool:
+    return isinstance(file, str) and os.path.dirname(file) == str(folder)
 
 
 class OutOfTime(BaseException):
     """Not an Exception, so that neither `mark` nor a student's `except Exception` catches it."""
 
 
-def mark_here(name: str, path: Path, seconds: float) -> tuple[str, str]:
-    """`mark` in this process. The clock is read before each line in the student's folder."""
-    folder, deadline = str(path.parent), time.monotonic() + seconds
-
-    def is_theirs(file: object) -> bool:
-        return isinstance(file, str) and os.path.dirname(file) == folder
+def mark_here(task: Task, seconds: float) -> list[Outcome]:
+    """`mark` without a process. The clock is read before each line in the student's folder."""
+    outcomes: list[Outcome] = []
+    deadline, tracer = time.monotonic() + seconds, sys.gettrace()
 
     def on_line(*_: object) -> Any:
         if time.monotonic() > deadline:
@@ -74,35 +198,28 @@ def mark_here(name: str, path: Path, seconds: float) -> tuple[str, str]:
         return on_line
 
     def on_call(frame: FrameType, *_: object) -> Any:
-        return on_line if is_theirs(frame.f_code.co_filename) else None
+        return on_line if _is_beside(frame.f_code.co_filename, task.path.parent) else None
 
-    loaded, state = set(sys.modules), random.generator.bit_generator.state
-    places, stdin, tracer = sys.path, sys.stdin, sys.gettrace()
-    sys.path, sys.stdin = [*places, folder], io.StringIO()
-    importlib.invalidate_caches()
     sys.settrace(on_call)
     try:
-        return mark(name, path)
+        mark(task, outcomes.append)
+    except OutOfTime:
+        outcomes.append(out_of_time(seconds))
     finally:
         sys.settrace(tracer)
-        sys.path, sys.stdin, random.generator.bit_generator.state = places, stdin, state
-        for module in sys.modules.keys() - loaded:  # a helper may be edited before the next check
-            if is_theirs(getattr(sys.modules[module], "__file__", None)):
-                del sys.modules[module]
+    return outcomes
 
 
-def _explained(error: BaseException, path: Path) -> str:
-    """Our checks speak for themselves. A crash gets the student's own line, not a traceback."""
-    frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
-    own = [frame for frame in frames if frame.filename == str(path)]
-    if isinstance(error, AssertionError) and (error.__cause__ or not own):
-        message = str(error)
-    else:
-        message = "".join(traceback.format_exception_only(error)).rstrip()
-    return message + (f"\n  In line {own[-1].lineno}: {own[-1].line}" if own else "")
-
-
-if __name__ == "__main__":
-    exercise, file, result = sys.argv[1:]
-    sys.path.append(str(Path(file).parent))  # for helpers that the student keeps beside it
-    write_json(result, mark(exercise, Path(file)))
+def serve() -> None:
+    """The other process. It answers in files, as a student's code could print into a pipe."""
+    scratch = Path(sys.argv.pop())
+    tasks, seconds = pickle.loads((scratch / "tasks").read_bytes())
+    (scratch / "tasks").unlink()
+    with open(scratch / "outcomes", "ab", 0) as outcomes, open(scratch / "stuck", "wb") as stuck:
+        for task in tasks:
+            # This timer is a thread in C, on every system: it ends even a long call into NumPy.
+            faulthandler.dump_traceback_later(seconds, exit=True, file=stuck)
+            mark(task, lambda outcome: outcomes.write(f"{json.dumps(asdict(outcome))}\n".encode()))
+        faulthandler.cancel_dump_traceback_later()
+    time.sleep(5)  # the supervisor ends this process, with any that the student's code started
+    os._exit(0)

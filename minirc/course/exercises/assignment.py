@@ -1,0 +1,147 @@
+"""A choice of exercises, and the file exercises.json in which a folder remembers it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from difflib import get_close_matches
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minirc.course.exercises import cases, personal
+from minirc.course.exercises.answer_key import with_answers
+from minirc.course.exercises.cases import Exercise
+from minirc.course.exercises.catalogue import EXERCISES
+from minirc.errors import InputError
+from minirc.files.reading import read_text
+from minirc.files.writing import write_text
+
+MANIFEST, FORMAT = "exercises.json", 1
+
+
+class UnknownExercise(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Assignment:
+    names: list[str] = field(default_factory=lambda: list(EXERCISES))
+    own: dict[str, Exercise] = field(default_factory=dict)  # a course's exercises
+    points: dict[str, float] = field(default_factory=dict)  # where a course sets other points
+    weeks: dict[str, list[str]] = field(default_factory=dict)
+    key: str = ""  # made from the course's secret, for the personal exercises
+    student: str = ""
+
+    def exercise(self, name: str) -> Exercise:
+        if name in personal.NAMES:
+            found = personal.generated(name, self.key, self.student)
+        else:
+            found = self.own.get(name) or EXERCISES[name]
+        return _worth(found, self.points[name]) if name in self.points else found
+
+    def choosing(self, wanted: Sequence[str]) -> "Assignment":
+        """Only these exercises and weeks, if any are named. "work/derive_matmul.py" will do."""
+        names, known = [], [*self.own, *EXERCISES, *personal.NAMES]
+        for text in wanted:
+            for name in self.weeks.get(text, [Path(text).stem]):
+                if name not in known:
+                    near = get_close_matches(name, [*known, *self.weeks], 1)
+                    advice = f"did you mean {near[0]}?" if near else "see `minirc exercises list`"
+                    raise UnknownExercise(f"{text} is no exercise; {advice}")
+                names.append(name)
+        return replace(self, names=list(dict.fromkeys(names))) if names else self
+
+    def for_student(self, student: str | None) -> "Assignment":
+        """With an ID, the personal exercises come too, unless one of them is chosen already."""
+        chosen = [name for name in self.names if name in personal.NAMES]
+        if student is None:
+            if chosen and not self.student:
+                raise InputError(f"{chosen[0]} is made for one student; add --student YOUR_ID")
+            return self
+        if not personal.plain(student) or not student.isprintable():
+            raise InputError(
+                f"--student takes an ID on one line, with a letter or digit: {student!r}"
+            )
+        names = self.names if chosen else [*self.names, *personal.NAMES]
+        return replace(self, names=names, student=student.strip())
+
+    def without_solutions(self) -> "Assignment":
+        own = {name: with_answers(self.exercise(name)) for name in self.own if name in self.names}
+        points = {name: x for name, x in self.points.items() if name not in self.own}
+        weeks = {week: xs for week, xs in self.weeks.items() if set(xs) <= set(self.names)}
+        return replace(self, own=own, points=points, weeks=weeks)
+
+    def for_students(self) -> "Assignment":
+        whole = self.without_solutions()
+        own = {
+            name: replace(exercise, parts=tuple(p for p in exercise.parts if not p.hidden))
+            for name, exercise in whole.own.items()
+        }
+        return replace(whole, own=own)
+
+    def as_json(self) -> str:
+        assert not any(exercise.solution for exercise in self.own.values())
+        return json.dumps({"format": FORMAT, "assignment": encoded(self)}) + "\n"
+
+    def save(self, folder: Path) -> None:
+        write_text(folder / MANIFEST, self.as_json())
+
+    @staticmethod
+    def load(folder: Path) -> "Assignment":
+        path = folder / MANIFEST
+        text, mend = read_text(path), "delete it, and run `minirc exercises start` again"
+        try:
+            stored = json.loads(text)
+            found = _decoded(stored["assignment"]) if stored["format"] <= FORMAT else None
+        except (ValueError, TypeError, LookupError, RecursionError) as error:
+            raise InputError(f"{path} is damaged ({error!r}); {mend}") from error
+        known = isinstance(found, Assignment) and {*found.own, *EXERCISES, *personal.NAMES}
+        if not (known and found and known.issuperset(found.names)):
+            raise InputError(f"{path} was written by a newer minirc; install that version")
+        if not all(name.isidentifier() for name in found.names):
+            raise InputError(f"{path} is damaged (a name is no file's); {mend}")
+        return found
+
+
+@lru_cache(maxsize=100)  # the same Exercise each time, so that its answers are worked out once
+def _worth(exercise: Exercise, points: float) -> Exercise:
+    return exercise.worth(points)
+
+
+STORED = (Assignment, Exercise, cases.Part, cases.Case, cases.Layer, cases.Answer, cases.Behaviour)
+
+
+def encoded(value: Any) -> Any:
+    """As JSON, in which an object of one key names a type that JSON lacks."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
+        return {"array": [value.dtype.str, value.shape, value.ravel().tolist()]}
+    if is_dataclass(value) and isinstance(value, STORED):
+        return {
+            type(value).__name__: {f.name: encoded(getattr(value, f.name)) for f in fields(value)}
+        }
+    if isinstance(value, dict):
+        return {"dict": [[encoded(key), encoded(x)] for key, x in value.items()]}
+    if isinstance(value, list | tuple):
+        items = [encoded(x) for x in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, bool | int | float | str | None):
+        raise TypeError(
+            f"a case cannot hold a {type(value).__name__}; give arrays, numbers, text, lists, "
+            'dicts, or a Module as layer("nn.Linear", 2, 3)'
+        )
+    return value
+
+
+def _decoded(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return [_decoded(x) for x in value] if isinstance(value, list) else value
+    [(kind, content)] = value.items()
+    if kind == "array":
+        return np.array(content[2], content[0]).reshape(content[1])
+    if kind in ("dict", "tuple"):
+        return (dict if kind == "dict" else tuple)(_decoded(content))
+    made = {stored.__name__: stored for stored in STORED}[kind]
+    return made(**{name: _decoded(x) for name, x in dict(content).items()})

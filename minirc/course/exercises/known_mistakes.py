@@ -1,0 +1,365 @@
+"""Typical wrong answers to minirc's exercises, each as an edit of the solution.
+
+A student's answer that gives the same numbers gets that cause, however it is written. Mistakes that
+gradcheck, check_attention or a traceback can name are not here.
+"""
+
+from minirc.course.exercises.cases import Mistake
+
+
+def each(cause: str, advice: str, old: str, *news: str) -> tuple[Mistake, ...]:
+    return tuple(Mistake(cause, advice, old, new) for new in news)
+
+
+def zeroed_scores(old: str, new: str) -> tuple[Mistake, ...]:
+    advice = "A score of 0 still gets weight, since exp(0) is 1. Pass the mask to the softmax."
+    return each("scores multiplied by the mask", advice, old, new)
+
+
+def unmasked(where: str, old: str, new: str = "") -> tuple[Mistake, ...]:
+    return each(f"padding in {where}", "It takes a share there. Use the mask.", old, new)
+
+
+MISTAKES = {
+    "derive_sigmoid": (
+        *each(
+            "x for y",
+            "The derivative is y·(1 - y), with the result y.",
+            "y * (1 - y)",
+            "x * (1 - x)",
+        ),
+        *each("a factor of y·(1 - y) missing", "It has two.", "y * (1 - y)", "y", "(1 - y)"),
+        *each("the derivative of tanh", "1 - y² belongs to tanh.", "y * (1 - y)", "(1 - y * y)"),
+    ),
+    "derive_matmul": (
+        *each(
+            "factors in the wrong order",
+            "A stands to the left of B, and each gradient keeps its argument's side.",
+            "grad @ b.T, a.T @ grad",
+            "b.T @ grad, grad @ a.T",
+        ),
+        *each(
+            "* for @",
+            "An entry of A reaches a whole row of Y, so its gradient is a sum: a matrix product.",
+            "grad @ b.T, a.T @ grad",
+            "grad * b, grad * a",
+            "grad * b.T, a.T * grad",
+        ),
+    ),
+    "derive_embedding": each(
+        "added to the table itself", "Start from zeros.", "np.zeros_like(table)", "table.copy()"
+    ),
+    "write_heads": (
+        *each(
+            "reshape without a transpose",
+            "A reshape keeps the order of the numbers, so it mixes words and heads.",
+            "heads, -1).transpose(0, 2, 1, 3)",
+            "heads, -1).reshape(batch, heads, length, -1)",
+        ),
+        *each(
+            "reshape without a transpose",
+            "Bring each word's heads side by side first.",
+            "x.transpose(0, 2, 1, 3).reshape",
+            "x.reshape",
+        ),
+        *each(
+            "heads after words",
+            "The heads come second: (B, H, N, D/H).",
+            ").transpose(0, 2, 1, 3)",
+            ")",
+        ),
+        *each(
+            "heads interleaved",
+            "A head gets features that lie side by side, not every H-th.",
+            "heads, -1).transpose(0, 2, 1, 3)",
+            "-1, heads).transpose(0, 3, 1, 2)",
+        ),
+    ),
+    "debug_self_attention": zeroed_scores(
+        "scores, axis=2, mask=mask[:, None, :]", "scores * mask[:, None, :]"
+    ),
+    "debug_cross_attention": zeroed_scores(
+        "scores, mask=mask[:, None, :]", "scores * mask[:, None, :]"
+    ),
+    "debug_rms_norm": (
+        *each("sum for mean", "The square root is of the mean square.", ".mean(", ".sum("),
+        *each(
+            "mean over the wrong axis", "Each row has its own.", "axis=-1", "axis=0", "axis=None"
+        ),
+        *each("no square root", "Divide by the root of the mean square.", " ** 0.5", ""),
+    ),
+    "derive_max_pool": (
+        *each(
+            "gradient for every entry",
+            "Only the largest entry moves the output.",
+            "x == y[:, None, :]",
+            "x == x",
+        ),
+        *each(
+            "gradient times the value",
+            "The output moves as fast as the largest entry, whatever its size.",
+            "* largest /",
+            "* largest * x /",
+        ),
+    ),
+    "derive_softmax": (
+        *each(
+            "only the diagonal",
+            "y·(1 - y) is dyᵢ/dxᵢ. But xᵢ also moves every other y of its row.",
+            "(grad - (grad * y).sum(axis=-1, keepdims=True))",
+            "grad * (1 - y)",
+        ),
+        *each(
+            "sum over the wrong axis",
+            "Each row, along the last axis, is a softmax of its own.",
+            "(grad * y).sum(axis=-1",
+            *(f"(grad * y).sum(axis={axis}" for axis in (0, 1, None)),
+        ),
+        *each(
+            "sum without y",
+            "Each gradient in the sum is weighted by its y.",
+            "(grad * y).sum",
+            "grad.sum",
+        ),
+    ),
+    "derive_cross_entropy": (
+        *each(
+            "target left out", "The target's logit also appears outside the sum.", "-= 1", "-= 0"
+        ),
+        *each(
+            "ln p for p", "The gradient holds the probabilities.", "np.exp(log_p)", "log_p.copy()"
+        ),
+        *each(
+            "whole columns for the targets",
+            "Each row has one target: index with [rows, targets].",
+            "difference[rows, targets]",
+            "difference[:, targets]",
+        ),
+    ),
+    "derive_second_derivative": (
+        *each(
+            "inner derivative left out",
+            "1 - y² depends on x through y, so dy/dx is a factor too.",
+            "* y * slope",
+            "* y",
+        ),
+        *each(
+            "upstream left out",
+            "z is a product, and upstream is a factor.",
+            "grad * upstream",
+            "grad",
+        ),
+        *each("first derivative again", "Differentiate 1 - y².", "-2 * y * slope", "slope"),
+    ),
+    "write_masked_attention": zeroed_scores(", mask=mask[:, None, :]", " * mask[:, None, :]"),
+    "write_causal_attention": (
+        *zeroed_scores(", mask=visible", " * visible"),
+        *unmasked("the keys", "mask[:, None, :] & "),
+        *each(
+            "triangle the wrong way round",
+            "Row i keeps the columns 0 to i, which is the lower triangle.",
+            "dtype=bool)",
+            "dtype=bool).T",
+        ),
+        *each("a word cannot see itself", "Keep the diagonal.", "dtype=bool", "k=-1, dtype=bool"),
+        *each("masks joined with or", "A key must pass both: use &.", "] & np", "] | np"),
+    ),
+    "write_rotary": (
+        *each(
+            "turned the wrong way",
+            "The minus belongs to b·sin θ.",
+            "np.sin(angles)",
+            "-np.sin(angles)",
+        ),
+        *each(
+            "positions from 1",
+            "The first word is not turned.",
+            "arange(length)",
+            "arange(1, length + 1)",
+        ),
+        *each(
+            "wrong frequencies", "The exponent is 2i/D.", "2 * np.arange(half)", "np.arange(half)"
+        ),
+        *each("times for divided by", "Later pairs turn more slowly.", "] / base", "] * base"),
+        *each("base written in", "Use the argument `base`.", "/ base", "/ 10_000"),
+        *each(
+            "neighbours paired",
+            "Feature i is paired with feature i + D/2.",
+            "x[:, :, :half], x[:, :, half:]",
+            "x[:, :, 0::2], x[:, :, 1::2]",
+        ),
+    ),
+    "write_kv_cache": (
+        *each(
+            "new word in front",
+            "The cache is in the order of the words.",
+            "[cache, new[:, None, :]]",
+            "[new[:, None, :], cache]",
+        ),
+        *each(
+            "a word cannot see itself",
+            "Extend the cache first, and attend to the longer one.",
+            "all_keys.mT / query.shape[-1] ** 0.5) @ all_values",
+            "keys.mT / query.shape[-1] ** 0.5) @ values",
+        ),
+        *each("no 1/√E", "Divide the scores by it.", " / query.shape[-1] ** 0.5", ""),
+        *each("√D for √E", "The scale is that of a key.", "query.shape[-1]", "x.shape[-1]"),
+        *each(
+            "cache not passed on",
+            "Return the longer ones.",
+            "], all_keys, all_values",
+            "], keys, values",
+        ),
+    ),
+    "debug_bigru": (
+        *each(
+            "the state reads padding",
+            "One of the two directions meets the padding before the words.",
+            "where(mask[:, t, None], cell(x[:, t], h), h)",
+            "cell(x[:, t], h)",
+        ),
+        *each(
+            "input zeroed at padding",
+            "A GRU moves its state even on an input of 0. Keep the state itself.",
+            "where(mask[:, t, None], cell(x[:, t], h), h)",
+            "cell(x[:, t] * mask[:, t, None], h)",
+        ),
+        *each("both directions alike", "The second reads from the right.", "times[::-1]", "times"),
+        *each(
+            "states in reverse", "Return them in the order of the words.", "sorted(times)", "times"
+        ),
+        *each(
+            "padding not zeroed",
+            "The output there is 0.",
+            "where(mask[:, :, None], states, 0)",
+            "states",
+        ),
+    ),
+    "debug_backward": each("overwriting", "Add a value's shares up with +=.", "+=", "="),
+    "derive_layer_norm": (
+        *each("no way through the mean", "Each entry moves its row's μ.", " - through_mean", ""),
+        *each(
+            "no way through the variance",
+            "Each entry moves its row's σ.",
+            " - through_variance",
+            "",
+        ),
+        *each(
+            "mean and variance taken for constants",
+            "Each entry moves its row's μ and σ.",
+            " - through_mean - through_variance",
+            "",
+        ),
+        *each(
+            "gain left out", "It stands between x and y.", "direct = grad * gain", "direct = grad"
+        ),
+        *each("1/σ left out", "It stands between x and y.", "variance) / sigma", "variance)"),
+        *each(
+            "x for the normalised x",
+            "The gain multiplies (x - μ)/σ.",
+            "(grad * normal)",
+            "(grad * x)",
+        ),
+    ),
+    "derive_attention": (
+        *each(
+            "softmax left out",
+            "The gradient of the weights is not yet that of the scores.",
+            "weights * (grad_weights - (grad_weights * weights).sum(-1, keepdims=True))",
+            "grad_weights",
+        ),
+        *each(
+            "only the softmax's diagonal",
+            "A score moves every weight of its row.",
+            "(grad_weights - (grad_weights * weights).sum(-1, keepdims=True))",
+            "grad_weights * (1 - weights)",
+        ),
+        *each(
+            "transpose",
+            "A key gathers from a column of the scores.",
+            "grad_scores.mT",
+            "grad_scores",
+        ),
+        *each(
+            "transpose", "A value gathers from a column of the weights.", "weights.mT", "weights"
+        ),
+    ),
+    "write_bidaf": (
+        *unmasked("the max", "where(q_mask[:, None, :], s, -np.inf)", "s"),
+        *unmasked("the softmax over the question", ", mask=q_mask[:, None, :]"),
+        *unmasked("the softmax over the context", ", mask=c_mask"),
+        *each(
+            "0 for padding in the max", "A 0 beats any negative score. Use -inf.", "-np.inf", "0"
+        ),
+        *each("b for c∘b", "The last quarter is a product too.", "c * b]", "c * 0 + b]"),
+        *each("a term of S missing", "S has three.", " + (c * w[2]) @ q.mT", "", " + c @ q.mT"),
+    ),
+    "write_coattention": (
+        *unmasked("the softmax over the context", ", mask=c_mask[:, None, :]"),
+        *unmasked("the softmax over the question", ", mask=q_mask[:, None, :]"),
+        *each(
+            "softmax over the wrong axis",
+            "A summary is an average over the context's words.",
+            "q @ c.mT, mask",
+            "q @ c.mT, axis=1, mask",
+        ),
+        *each(
+            "halves swapped",
+            "qⱼ comes first.",
+            "[q, summaries(c, q, c_mask)]",
+            "[summaries(c, q, c_mask), q]",
+        ),
+        *each("scaled scores", "This layer has no 1/√D.", ".mT,", ".mT / c.shape[-1] ** 0.5,"),
+    ),
+    "write_online_softmax": (
+        *each("old sums not rescaled", "They were made with the old largest.", "shrink * ", ""),
+        *each(
+            "weighted not rescaled",
+            "It shrinks as the total does.",
+            "shrink * weighted",
+            "weighted",
+        ),
+        *each(
+            "rescaled the wrong way", "The old sums shrink.", "largest - raised", "raised - largest"
+        ),
+        *each(
+            "old largest forgotten",
+            "An earlier block may hold the largest score.",
+            "maximum(largest, scores.max(axis=1, keepdims=True))",
+            "scores.max(axis=1, keepdims=True)",
+        ),
+        *each(
+            "shifted by the old largest", "Use the new one.", "scores - raised", "scores - largest"
+        ),
+        *each(
+            "not normalised",
+            "The weights sum to the total, not to 1.",
+            "weighted / total",
+            "weighted",
+        ),
+    ),
+    "write_pointer": (
+        *each(
+            "state not updated",
+            "The end is found from the cell's result.",
+            "point(cell(",
+            "point((lambda _, s: s)(",
+        ),
+        *each(
+            "cell's arguments swapped",
+            "It takes its input first, and then the state.",
+            "(p_start[:, :, None] * h).sum(axis=1), state",
+            "state, (p_start[:, :, None] * h).sum(axis=1)",
+        ),
+        *each("mean for sum", "p_start sums to 1 already.", "h).sum(axis=1)", "h).mean(axis=1)"),
+        *each("no tanh", "Without it, the state moves no weight.", ".tanh()", ""),
+    ),
+    "derive_gru_step": (
+        *each("direct way left out", "h also reaches the output as z·h.", "grad * z + ", ""),
+        *each("reset gate left out", "h·u[2] is multiplied by r.", "before_n * r]", "before_n]"),
+        *each("one way of z left out", "z weighs both n and h.", "(h - n)", "h", "-n"),
+        *each("tanh's derivative left out", "n is a tanh.", " * (1 - n * n)", ""),
+        *each("a sigmoid's derivative left out", "z is a sigmoid.", " * z * (1 - z)", ""),
+        *each("a sigmoid's derivative left out", "r is a sigmoid.", " * r * (1 - r)", ""),
+    ),
+}

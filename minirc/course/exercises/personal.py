@@ -1,0 +1,205 @@
+"""Two exercises that are generated for each student, and marked by finite differences.
+
+Students keep these files for weeks, and grading generates them again. So what an ID and a key give
+must never change: a new kind of exercise needs a new name.
+"""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from minirc.autograd import Array
+from minirc.course.exercises.cases import Exercise, call, part
+from minirc.course.exercises.permissions import stating
+
+NAMES = ("derive_personal", "debug_personal")
+Item = TypeVar("Item")
+
+# In a step, U and V stand for its inputs, Y for its result, G for the gradient at Y, and K for a
+# constant. The function to differentiate is made of these steps, whose derivatives are not here.
+BENDS = (
+    "np.tanh(K * U)",
+    "np.sin(K * U)",
+    "np.cos(K * U)",
+    "np.arctan(K * U)",
+    "np.log(K + U**2)",
+    "np.sqrt(K + U**2)",
+    "U / (K + U**2)",
+)
+ROWS = (
+    "U - K * U.mean(axis=1, keepdims=True)",
+    "U * U.mean(axis=1, keepdims=True) / K",
+    "U / (K + (U**2).sum(axis=1, keepdims=True))",
+    "np.cumsum(U, axis=1) / K",
+    "K * U - np.log(np.exp(U).sum(axis=1, keepdims=True))",
+)
+JOINS = ("K * U * V", "U + K * U * V", "U / (K + V**2)", "U * np.tanh(K * V)")
+
+# The layer to debug is made of these, each with its backward.
+LAYERS = {
+    "np.tanh(K * U)": "K * G * (1 - Y**2)",
+    "U + np.sin(K * U)": "G + K * G * np.cos(K * U)",
+    "U / (1 + np.exp(-K * U))": "G * (1 + K * (U - Y)) / (1 + np.exp(-K * U))",
+    "np.log(1 + np.exp(K * U))": "K * G * (1 - np.exp(-Y))",
+    "U - K * U.mean(axis=0)": "G - K * G.mean(axis=0)",
+    "U + np.roll(U, 1, axis=0) / K": "G + np.roll(G, -1, axis=0) / K",
+    "np.cumsum(U, axis=0) / K": "np.cumsum(G[::-1], axis=0)[::-1] / K",
+    "U * np.cos(U / K)": "G * np.cos(U / K) - G * U * np.sin(U / K) / K",
+    "U / np.sqrt(K + (U**2).mean(axis=0))": (
+        "(G - Y * (G * Y).mean(axis=0)) / np.sqrt(K + (U**2).mean(axis=0))"
+    ),
+}
+BUGS = (
+    ("K * G", "G"),
+    (" / K", " * K"),
+    (" - ", " + "),
+    (" + ", " - "),
+    ("Y", "U"),
+    ("mean", "sum"),
+    ("np.cos", "np.sin"),
+    ("-1, ", "1, "),
+    ("[::-1]", ""),
+    ("**2", ""),
+)
+
+FILE = '''"""{task}
+
+x is (words, features), w is (features, hidden) and b is (hidden,). Each gradient has the shape of
+its argument. Nobody else has this function, and the grader knows it by the next line: keep that.
+
+Made for student: {student}
+"""
+
+import numpy as np
+
+from minirc import primitive
+
+
+@primitive
+def {function}(x, w, b):
+    h0 = x @ w + b
+{forward}
+
+    def backward(grad):
+{backward}
+
+    return h5, backward
+'''
+DERIVE = """Derive the backward: a function of your own.
+
+Go backwards a line at a time. A value that is used twice gets the sum of two gradients."""
+DEBUG = """Find the bug: a layer of your own.
+
+The forward is right. One line of the backward is wrong; g3 is d loss / d h3, and so on."""
+
+
+@dataclass(frozen=True)
+class Step:
+    formula: str
+    u: int  # the number of the h that U stands for
+    v: int
+    y: int
+    k: float
+
+    def written(self, formula: str) -> str:
+        names = {"U": f"h{self.u}", "V": f"h{self.v}", "Y": f"h{self.y}", "G": f"g{self.y}"}
+        return re.sub("[UVYGK]", lambda letter: names.get(letter[0], str(self.k)), formula)
+
+
+class Dice:
+    """Draws from a hash, which no version of Python or NumPy will change."""
+
+    def __init__(self, *seeds: str) -> None:
+        self.state = "\n".join(seeds).encode()
+
+    def pick(self, options: Sequence[Item]) -> Item:
+        self.state = hashlib.sha256(self.state).digest()
+        return options[int.from_bytes(self.state) % len(options)]
+
+    def step(self, formulas: Sequence[str], y: int, v: int = 0) -> Step:
+        return Step(self.pick(formulas), y - 1, v, y, self.pick(range(110, 200)) / 100)
+
+    def inputs(self, words: int, features: int, hidden: int) -> list[Array]:
+        numbers = np.random.RandomState(self.pick(range(2**32)))
+        shapes = (words, features), (features, hidden), (hidden,)
+        return [numbers.uniform(-1, 1, shape).round(2) for shape in shapes]
+
+
+def plain(student: str) -> str:
+    """Case, accents, spaces and punctuation do not make another student."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", student).casefold()))
+
+
+def made_for(text: str) -> str:
+    found = re.search(r"Made for student: (.{1,200})", text)
+    return found[1].strip() if found else ""
+
+
+@lru_cache(maxsize=100)
+def generated(name: str, key: str, student: str) -> Exercise:
+    dice = Dice(name, key, plain(student))
+    inputs = [dice.inputs(3, 2, 4), dice.inputs(5, 4, 3)]
+    blanks = {"student": re.sub(r'["\\]', " ", student)}
+    if name == "derive_personal":
+        backward = "        raise NotImplementedError  # your code here"
+        text = _file(derive_steps(key, student), backward, task=DERIVE, function="mine", **blanks)
+        parts = [
+            part(
+                f"the gradient of {x}",
+                points,
+                *(call("mine", *xs, wrt=x, summed=True) for xs in inputs),
+            )
+            for x, points in (("b", 4), ("w", 3), ("x", 3))
+        ]
+    else:
+        text = ""
+        while not (text and _is_wrong(text, inputs[0])):  # a later step can cancel a bug
+            text = _file(*_faulty_layer(dice), task=DEBUG, function="layer", **blanks)
+        parts = [part("the gradients", 10, *(call("layer", *xs) for xs in inputs))]
+    starter = stating((), text)
+    # Only its forward is taken from the "solution": a primitive's backward always gets gradcheck.
+    return Exercise(name, "medium", starter, (), tuple(parts), solution=starter)
+
+
+def derive_steps(key: str, student: str) -> list[Step]:
+    dice, steps = Dice("steps", key, plain(student)), list[Step]()
+    for y, formulas in enumerate(dice.pick([(BENDS, ROWS, BENDS), (ROWS, BENDS, ROWS)]), 1):
+        steps.append(dice.step([f for f in formulas if f not in (s.formula for s in steps)], y))
+    steps.append(dice.step(JOINS, 4, v=dice.pick([0, 1, 2])))
+    return [*steps, dice.step([f for f in BENDS if f not in (s.formula for s in steps)], 5)]
+
+
+def _faulty_layer(dice: Dice) -> tuple[list[Step], str]:
+    steps: list[Step] = []
+    for y in range(1, 6):
+        steps.append(dice.step([f for f in LAYERS if f not in (s.formula for s in steps)], y))
+    rules = {step: LAYERS[step.formula] for step in reversed(steps)}
+    culprit = dice.pick(steps)
+    old, new = dice.pick([bug for bug in BUGS if bug[0] in rules[culprit]])
+    rules[culprit] = rules[culprit].replace(old, new, 1)
+    lines = [f"g{step.u} = {step.written(rule)}" for step, rule in rules.items()]
+    lines = ["g5 = grad", *lines, "return g0 @ w.T, x.T @ g0, g0.sum(axis=0)"]
+    return steps, "\n".join(f"        {line}" for line in lines)
+
+
+def _file(steps: list[Step], backward: str, **blanks: str) -> str:
+    forward = "\n".join(f"    h{step.y} = {step.written(step.formula)}" for step in steps)
+    return FILE.format(forward=forward, backward=backward, **blanks)
+
+
+def _is_wrong(text: str, inputs: list[Array]) -> bool:
+    """Whether the slope along x that the backward claims is far from the measured one."""
+    names: dict[str, Any] = {}
+    exec(text, names)
+    (x, w, b), forward = inputs, names["layer"].forward
+    y, backward = forward(x, w, b)
+    upstream = np.cos(np.arange(y.size)).reshape(y.shape)
+    change = forward(x * (1 + 1e-6), w, b)[0] - forward(x * (1 - 1e-6), w, b)[0]
+    claimed, measured = (backward(upstream)[0] * x).sum(), (change * upstream).sum() / 2e-6
+    return bool(abs(claimed - measured) > 0.01 + 0.05 * abs(measured))

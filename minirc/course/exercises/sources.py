@@ -1,0 +1,48 @@
+"""Python files as text: reading them however they were saved, comparing them, and running them."""
+
+import ast
+import linecache
+import warnings
+from importlib.util import decode_source
+from pathlib import Path
+from types import CodeType
+
+from minirc.files.reading import ENCODINGS, detect_encoding
+
+NATIONAL = ("cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030", "big5hkscs")
+
+
+def decoded(content: bytes, name: str | Path) -> str:
+    """What Python can read is read as Python does, since a file may declare its encoding."""
+    try:
+        if b"\0" not in content:
+            return decode_source(content)
+    except (SyntaxError, UnicodeError, LookupError):
+        pass
+    text = content.decode(detect_encoding(content, name, (*ENCODINGS, *NATIONAL)), "replace")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def compiled(text: str, path: str) -> CodeType:
+    """Tracebacks will quote `text`, whatever the file at `path` holds, if there is one."""
+    linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
+    return compile(text, path, "exec")
+
+
+def same_code(a: str, b: str) -> bool:
+    """Whether they differ only in comments, docstrings and layout."""
+    if len(a) > 20 * len(b) + 10_000:  # parsing a huge file could take more memory than we have
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _bare(a) == _bare(b)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+
+
+def _bare(text: str) -> str:
+    tree = ast.parse(text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = None
+    return ast.dump(tree)
