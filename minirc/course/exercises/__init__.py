@@ -16,8 +16,6 @@ folder.py          a student's folder               notebook.py   a student's no
 Setting a course and grading a whole class are in ../grading/.
 """
 
-from typing import Any
-
 from minirc.course.exercises.cases import (
     attention_rules,
     call,
@@ -27,12 +25,16 @@ from minirc.course.exercises.cases import (
     part,
     values,
 )
+from minirc.course.exercises.notebook import check, starter
 
-__all__ = ["attention_rules", "call", "layer", "mistake", "normal", "part", "values"]
-
-
-def load_ipython_extension(shell: Any) -> None:
-    """What `%load_ext minirc.course.exercises` calls."""
-    from minirc.course.exercises.notebook import register
-
-    register(shell)
+__all__ = [
+    "attention_rules",
+    "call",
+    "check",
+    "layer",
+    "mistake",
+    "normal",
+    "part",
+    "starter",
+    "values",
+]

@@ -87,10 +87,12 @@ def grade(
     return carried_out(plans, limits)
 
 
-def planned(exercise: Exercise, path: Path, content: bytes, hints: bool = False) -> Task | Grade:
+def planned(
+    exercise: Exercise, path: Path, content: bytes | str, hints: bool = False
+) -> Task | Grade:
     """The task of marking this file, or its grade if that is plain without running it."""
     try:
-        text = decoded(content, path.name)
+        text = content if isinstance(content, str) else decoded(content, path.name)
     except InputError as error:
         return graded(exercise, [Outcome("error", str(error), "not a text file")])
     untouched = same_code(text, exercise.starter)

@@ -2,14 +2,25 @@
 
 import ast
 import linecache
+import re
 import warnings
 from importlib.util import decode_source
+from itertools import dropwhile
 from pathlib import Path
 from types import CodeType
 
 from minirc.files.reading import ENCODINGS, detect_encoding
 
 NATIONAL = ("cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030", "big5hkscs")
+# A notebook's cell ends in this call. It is graded alone, with the imports that a notebook has.
+CHECK = re.compile(r"""^[ \t]*(?:\w+\.)*check\(\s*(?:name=)?["'](\w+)["']""", re.MULTILINE)
+CELL_IMPORTS = """\
+import math, minirc, numpy as np
+from minirc import Array, Backward, Mask, Tensor, nn, primitive
+from minirc import concatenate, maximum, softmax, stack, where
+from minirc.course import exercises
+from minirc.course.exercises import check
+"""
 
 
 def decoded(content: bytes, name: str | Path) -> str:
@@ -30,7 +41,7 @@ def compiled(text: str, path: str) -> CodeType:
 
 
 def same_code(a: str, b: str) -> bool:
-    """Whether they differ only in comments, docstrings and layout."""
+    """Whether they differ only in comments, types, layout, opening imports and `check`."""
     if len(a) > 20 * len(b) + 10_000:  # parsing a huge file could take more memory than we have
         return False
     try:
@@ -40,9 +51,15 @@ def same_code(a: str, b: str) -> bool:
         return False
 
 
-def _bare(text: str) -> str:
+def _bare(text: str) -> list[str]:
     tree = ast.parse(text)
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             node.value.value = None
-    return ast.dump(tree)
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+        elif isinstance(node, ast.FunctionDef):
+            node.returns = None
+    lines = ast.unparse(tree).split("\n")
+    code = [line for line in lines if line.strip() not in ("", "None") and not CHECK.match(line)]
+    return list(dropwhile(lambda line: line.startswith(("import ", "from ")), code))

@@ -28,7 +28,7 @@ from minirc.course.exercises.cases import Case, Exercise, Layer, Part
 from minirc.course.exercises.marking import Wrong, mark_case
 from minirc.course.exercises.permissions import FOREIGN, Watch, spoken
 from minirc.course.exercises.scoring import Outcome, out_of_time
-from minirc.course.exercises.sources import compiled
+from minirc.course.exercises.sources import CELL_IMPORTS, CHECK, compiled
 
 MOST_PRINTED, LONGEST_HINT = 1000, 6000  # characters
 GRADER = ("numpy", "minirc.checker.", "minirc.course.exercises.", "minirc.course.attention_")
@@ -64,6 +64,7 @@ def _mark(task: Task, report: Report, tampering: Callable[[], str]) -> None:
 
     try:
         watch = Watch(compiled(task.text, str(task.path)), _may_use(exercise))
+        exec(CELL_IMPORTS if CHECK.search(task.text) else "", vars(work))
         exec(watch.code, vars(work))
     except (Exception, SystemExit) as error:
         report(finished(replace(_failure(error, "error"), ends=True)))

@@ -84,7 +84,7 @@ class Submission:
             except (ValueError, LookupError, TypeError, RecursionError):
                 raise Unreadable("it is not a whole notebook") from None
             if not files:
-                raise Unreadable("none of its cells begins with %%exercise")
+                raise Unreadable("none of its cells calls exercises.check")
         if sum(len(file.content) for file in (*self.code, *files)) > STUDENT_CODE:
             raise Unreadable(f"the student has handed in over {STUDENT_CODE // 10**6} MB of code")
         self.code += files
