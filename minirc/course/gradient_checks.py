@@ -26,6 +26,7 @@ from minirc.checker import GradcheckReport, gradcheck
 from minirc.checker.subject import bookmark_randomness
 from minirc.nn.blockwise import attend_in_blocks
 from minirc.reader.config import PRESETS, ReaderConfig
+from minirc.reader.layers.transformer import TransformerLayer
 from minirc.reader.model import ReaderModel
 from minirc.reader.pretrained.distilbert import DistilBert
 from minirc.squad.batches import Batcher
@@ -163,6 +164,7 @@ def _layers(rng: np.random.Generator) -> list[Check]:
         call(nn.blockwise_attention, other, x, x[..., :5], block=2),
         call(nn.CausalSelfAttention(6, 3, kv_heads=1, window=3, rotary_base=10.0), x),
         call(nn.GPT(4, 6, 2, 1, context=5, feed_forward=5), IDS),
+        call(TransformerLayer(6, 4, 1, 2, dropout=0.3), x, MASK),
         call(DistilBert(rng.normal(size=(4, 6)), 5, 2, 1, 7, "gelu"), IDS, MASK),
     ]
 

@@ -44,7 +44,8 @@ def test_every_layer_runs_in_some_row():
     assert layers - ran == {nn.Module}
     names = {check.name for check in checks}
     no_layers = {"Module", "Parameter", "record_attention", "label_attention", "AttentionMap"}
-    no_layers |= {"edit_attention", "knock_out", "tap"}
+    no_layers |= {"edit_attention", "knock_out", "tap", "edit_activations", "record_activations"}
+    no_layers |= {"KVCache", "causal_mask"}
     assert set(nn.__all__) - names == no_layers
     assert {f"reader {preset}" for preset in PRESETS} <= names
 
