@@ -159,7 +159,7 @@ def _product(entries: Entries, scale: float) -> dict[str, Any]:
         query, key = (each.unmoved() for each in inner.inputs())
         if _role(query, "query") != _role(key, "key") != "learned":
             named = [(_role(query, "query"), query), (_role(key, "key"), key), named[1]]
-    vectors = [{"name": name, "values": each.values.tolist()} for name, each in named]
+    vectors = [{"name": name + _weighted(x), "values": x.values.tolist()} for name, x in named]
     vectors.append({"name": "product", "values": products.tolist()})
     scale *= p * q
     return {"vectors": vectors, "scale": scale, "value": scale * float(products.sum())}
@@ -171,6 +171,12 @@ def _role(vector: Entries, otherwise: str) -> str:
     by_row, by_column = ((vector.at[0] != other).any() for other in vector.at[1:])
     roles = {(True, False): "query", (False, True): "key", (True, True): "pair"}
     return roles.get((bool(by_row), bool(by_column)), otherwise)
+
+
+def _weighted(vector: Entries) -> str:
+    """Says so if learned numbers have scaled the features one by one, as in BiDAF's similarity."""
+    factors = vector.inputs() if vector.made_by == "multiply" else []
+    return " ∘ learned" * any(isinstance(x.unmoved().of, nn.Parameter) for x in factors)
 
 
 def _numbered(x: Tensor) -> Array:

@@ -27,7 +27,7 @@ def as_html(experiment: Experiment, before: Run, after: Run) -> str:
     outcomes = compared(before, after)
     if after is before:
         rivals = [(experiment.name(each), math.exp(before.log_p(each))) for each in outcomes[1:]]
-        waiting = "<div><small>After</small><small>Make an edit to see.</small></div>"
+        waiting = "<div><small>After</small><small>Edit the attention, and compare.</small></div>"
         return f'<div class="pair">{card(experiment.noun, before)}{waiting}</div>{ranking(rivals)}'
 
     rows = []

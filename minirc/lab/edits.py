@@ -73,8 +73,8 @@ def _cut(entry: dict[str, Any], view: View, chosen: Map | None) -> Edit:
     match entry:
         case {"row": int() | None as row, "column": int(column), "words": [str(one), str(other)]}:
             where = _in_sentence(chosen) if chosen else "every map"
-            source = "" if row is None else f" from “{visible(one) or '�'}”"
-            sentence = f"Cut the link{source} to “{visible(other) or '�'}” in {where}"
+            source = "" if row is None else f" from {_quoted(one, row, view.words)}"
+            sentence = f"Cut the link{source} to {_quoted(other, column, view.words)} in {where}"
         case _:
             raise InputError(DAMAGED)
     words = dict(enumerate(view.words))
@@ -116,6 +116,15 @@ def _in_turn(steps: Sequence[Step], weights: Tensor) -> Tensor:
     for step in steps:
         weights = step(weights)
     return weights
+
+
+def _quoted(word: str, place: int, words: list[str]) -> str:
+    """A word that comes several times says which it is, as in tokens.js."""
+    quoted, number = f"“{visible(word) or '�'}”", words[:place].count(word) + 1
+    if words.count(word) < 2:
+        return quoted
+    ending = {1: "st", 2: "nd", 3: "rd"}.get(0 if number % 100 // 10 == 1 else number % 10, "th")
+    return f"{quoted} ({number}{ending})"
 
 
 def _in_sentence(chosen: Map) -> str:

@@ -134,7 +134,7 @@ function showTools(experiment) {
   if (state.map !== map.id) keepInAddress((state = { ...state, map: map.id }), false);
   explorer.grid.markEdited(state.edits.filter((_, k) => shown.edits[k].fits).map((edit) => edit.map));
   sweep.show(experiment);
-  const options = (range) => placesOf(range).map((place) => new Option(tokens.label(place), place));
+  const options = (range) => placesOf(range).map((place) => new Option(tokens.counted(place), place));
   offer(find("#from"), map.rows ? options(map.rows) : [new Option("(all)", "")], spot.row ?? "");
   offer(find("#to"), options(map.columns), spot.column);
 }

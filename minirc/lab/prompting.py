@@ -22,6 +22,8 @@ class PromptExperiment(Experiment):
     noun = "Next token"
 
     def __init__(self, lm: LanguageModel, prompt: str) -> None:
+        if not prompt.strip():
+            raise InputError("the prompt is blank; give the model some text to go on from")
         self.lm, self.model, self.prompt, self.ids = lm, lm.model, prompt, lm.prompt_ids(prompt)
         self.sight = lm.model.options.window or lm.context
         if len(self.ids) > text_page.MOST_TOKENS:

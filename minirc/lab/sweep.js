@@ -16,11 +16,10 @@ export class Sweep {
   show(experiment) {
     const effects = this.results.get(JSON.stringify(experiment)) ?? null;
     const [done, total] = [effects?.measured.length, this.explorer.view.maps.length];
-    const noun = this.explorer.view.maps.some(({ head }) => head !== null) ? "heads" : "maps";
     this.explorer.showEffects(effects);
-    find("#sweep").textContent = this.running ? "Stop" : done < total ? "Go on" : `Which ${noun} matter?`;
+    find("#sweep").textContent = this.running ? "Stop" : done < total ? "Go on" : `Which ${this.explorer.noun}s matter?`;
     Object.assign(find("progress"), { hidden: !this.running, max: total, value: done ?? 0 });
-    find("#progress").textContent = effects ? `${done} of ${total} knocked out` : "";
+    find("#progress").textContent = done < total ? `${done} of ${total}` : "";
   }
 
   stop() {

@@ -16,11 +16,11 @@ function strips(vectors) {
   const products = vectors.at(-1).values;
   matrix.load({
     rows: { title: "", labels: vectors.map(({ name }) => name), parts: [] },
-    columns: { title: "Feature", labels: products.map((_, j) => `${j}`), parts: [] },
+    columns: { title: "", labels: products.map((_, j) => `${j}`), parts: [] },
     shares: (i, j) => vectors[i].values[j] / scales[i],
     describe: (_, j) => {
       const [a, b, c, d] = vectors.map(({ values }) => fixed(values[j]));
-      return [`${j}: `, d === undefined ? `${a} × ${b} = ${c}` : `tanh(${a} + ${b}) × ${c} = ${d}`];
+      return [`Feature ${j}: `, d === undefined ? `${a} × ${b} = ${c}` : `tanh(${a} + ${b}) × ${c} = ${d}`];
     },
   });
   mark(vectors.length - 1, products.map(Math.abs).indexOf(scales.at(-1)));
@@ -29,7 +29,7 @@ function strips(vectors) {
 
 function termOf({ vectors, scale, value }) {
   if (!vectors.length) return [element("p.sum", `A number that is no product of two vectors: ${fixed(value)}`)];
-  const [a, b, c] = vectors.map(({ name }) => name);
+  const [a, b, c] = vectors.map(({ name }) => (name.includes(" ") ? `(${name})` : name));
   const products = vectors.at(-1).values;
   const formula = vectors.length === 3 ? `${a} · ${b}` : `tanh(${a} + ${b}) · ${c}`;
   const isRoot = Math.abs(scale * scale * products.length - 1) < 1e-4;
@@ -46,8 +46,10 @@ function termOf({ vectors, scale, value }) {
 
 // `from` names the row's word, and `labels` name the columns.
 export function showArithmetic(root, { terms, notes, scores, column, weight, edited }, from, labels) {
-  const heading = element("h3", "Why ", element("bdi", from), " → ", element("bdi", labels[column]), ` is ${fixed(edited)}`);
-  const parts = [heading];
+  const parts = [element("h3", `Why this weight is ${fixed(edited)}`)];
+  const [query, key] = [from, labels[column]].map((word) => element("b", element("bdi", word)));
+  parts.push(element("p.hint", query, " → ", key, ". A score compares the first word's query with the second's key. ",
+    "The softmax then turns the row's scores into weights."));
   if (scores === null) {
     parts.push(element("p", "This layer's weights do not come straight from minirc's softmax, so there is no score to show."));
   } else if (scores[column] === null) {
@@ -76,7 +78,7 @@ function softmaxOf(scores, column, labels) {
   const rows = listed.map((j) => [element("bdi", labels[j]), fixed(scores[j]), fixed(power(j)), fixed(power(j) / total)]);
   if (seen.length > listed.length) rows.push([`${seen.length - listed.length} more`, "", fixed(rest), fixed(rest / total)]);
   rows.push(["Sum", "", fixed(total), fixed(1)]);
-  const numbers = table(["The softmax", "Score", "exp(score − largest)", "Weight"], rows);
+  const numbers = table(["Softmax", "Score", "exp(score − largest)", "Weight"], rows);
   numbers.tBodies[0].rows[listed.indexOf(column)].className = "current";
   const share = `${fixed(power(column))} / ${fixed(total)} = ${fixed(power(column) / total)}`;
   return [numbers, element("p.sum", `The weight is its share of the sum: ${share}.`)];

@@ -31,7 +31,7 @@ export function layOut({ rows, columns }, em, width) {
   ruler.font = `${em}px ${FAMILY}`;
   const [height, count] = [rows.labels.length, columns.labels.length];
   const [longestRow, longestColumn] = [rows, columns].map(({ labels }) => largest(labels.map(widthOf)));
-  const titles = (axis) => (axis.parts.length > 1 ? 2.8 : 1.5) * em;
+  const titles = (axis) => (axis.parts.length > 1 ? 2.8 : axis.title ? 1.5 : 0) * em;
   const room = width ? Math.min(8 * em, width / 4) : 14 * em;
 
   const left = titles(rows) + Math.min(longestRow, room) + 6;

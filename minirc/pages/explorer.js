@@ -58,7 +58,9 @@ export class Explorer {
   loadView(view) {
     this.view = view;
     this.tokens = new Tokens(view);
+    this.noun = view.maps.some(({ head }) => head !== null) ? "head" : "map";
     this.grid.load(view.maps);
+    find("#heads-title").textContent = `Choose a ${this.noun}`;
     for (const panel of this.panels) panel.setTokens(this.tokens);
     find(".panels").classList.toggle("crowded", view.words.length > 150);
     find("#key").replaceChildren(...this.tokens.key());
@@ -125,16 +127,16 @@ export class Explorer {
     this.grid.tint(effects?.measured ?? estimates ?? []);
     const frames = effects ? "the real effect of knocking it out" : estimates && "the sum of its weight × gradient";
     find("#heads-hint").textContent =
-      (maps.some(({ head }) => head !== null) ? "A row is a layer, and a picture a head." : "Each picture is a map.") +
-      (frames ? ` Its frame shows ${frames}.` : "");
+      (this.noun === "head" ? "A row is a layer, and each picture is one of its heads." : "Each picture is an attention map.") +
+      (frames ? ` Its frame shows ${frames}: blue supports ${this.view.outcome}, and red works against it.` : "");
   }
 
   // `arithmetic` is that of the link that is held, as arithmetic.js takes it, or null.
   showArithmetic(arithmetic) {
     find("#arithmetic").hidden = !arithmetic;
     if (!arithmetic) return;
-    const from = this.spot.row === null ? "(all)" : this.tokens.label(this.spot.row);
-    const labels = placesOf(this.map.columns).map((place) => this.tokens.label(place));
+    const from = this.spot.row === null ? "(all)" : this.tokens.counted(this.spot.row);
+    const labels = placesOf(this.map.columns).map((place) => this.tokens.counted(place));
     showArithmetic(find("#arithmetic"), arithmetic, from, labels);
   }
 }

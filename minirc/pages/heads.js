@@ -47,8 +47,10 @@ export class HeadGrid {
     const stack = layers.every(({ title }) => /^Layer \d+$/.test(title));
     const heading = (title) => (stack ? [element("span", "Layer "), title.slice(6)] : [title]);
     this.root.classList.toggle("stack", stack);
-    this.root.style.setProperty("--across", Math.max(4, ...maps.map(({ head }) => head + 1)));
+    const count = Math.max(...maps.map(({ head }) => head + 1));
+    this.root.style.setProperty("--across", Math.max(4, count));
     this.root.replaceChildren(
+      element("div.tiles.numbers", ...Array.from({ length: count }, (_, head) => element("span", `${head}`))),
       ...layers.map(({ title, numbers }) => {
         const tiles = element(title ? "div.tiles" : "div.tiles.named", ...numbers.map((n) => this.tiles[n]));
         return element("div.layer", title ? element("small", ...heading(title)) : "", tiles);
@@ -61,6 +63,9 @@ export class HeadGrid {
       tile.setAttribute("aria-checked", tile.value === id);
       tile.tabIndex = tile.value === id ? 0 : -1;
     }
+    // On a phone the grid scrolls. scrollIntoView() would move the whole page too.
+    const [box, grid] = [this.tiles.find(({ value }) => value === id), this.root].map((e) => e.getBoundingClientRect());
+    if (box.top < grid.top || box.bottom > grid.bottom) this.root.scrollTop += box.top - grid.top - grid.height / 2;
   }
 
   // Frame each picture in the colour of its number. Those without one get no frame.

@@ -113,7 +113,7 @@ export class Panel {
     const verb = receives ? " is attended to by" : " attends to";
     const lead = map.rows ? [element("bdi", tokens.name(chosen)), verb] : ["Its only row attends to"];
     find(".readout p", this.root).replaceChildren(...lead);
-    find(".readout ul", this.root).replaceChildren(...(chips.length ? chips : [element("li", "none: all 0")]));
+    find(".readout ul", this.root).replaceChildren(...(chips.length ? chips : [element("li", "nothing: all are 0")]));
     this.matrix.mark(map.rows ? spot.row - map.rows[0] : 0, spot.column - map.columns[0]);
   }
 

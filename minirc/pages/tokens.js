@@ -4,6 +4,8 @@ import { element } from "../pages/dom.js";
 import { placesOf, within } from "../pages/values.js";
 
 const BLANKS = { " ": "␣", "\n": "↵", "\t": "⇥" };
+const ENDINGS = { one: "st", two: "nd", few: "rd", other: "th" };
+const ordinals = new Intl.PluralRules("en", { type: "ordinal" });
 const graphemes = new Intl.Segmenter();
 
 export const characters = (text) => Array.from(graphemes.segment(text), ({ segment }) => segment);
@@ -56,6 +58,13 @@ export class Tokens {
     const word = this.wordAt[place];
     const count = word.places.length;
     return this.name(word) + (count > 1 ? ` ${place - word.places[0] + 1}/${count}` : "");
+  }
+
+  // The same away from the text, where "the (2nd)" has to say which "the" it is.
+  counted(place) {
+    const same = this.words.filter(({ text }) => text === this.wordAt[place].text);
+    const number = same.indexOf(this.wordAt[place]) + 1;
+    return this.label(place) + (same.length > 1 ? ` (${number}${ENDINGS[ordinals.select(number)]})` : "");
   }
 
   element({ text, places }) {

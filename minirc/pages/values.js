@@ -15,7 +15,7 @@ export const fixed = (value, digits = 3) => value.toFixed(digits).replace(/^-(?=
 export function signed(value) {
   const magnitude = Math.abs(value);
   if (!magnitude) return "0";
-  const digits = magnitude < 0.001 ? value.toExponential(1) : value.toFixed(magnitude < 0.1 ? 4 : 2);
+  const digits = magnitude < 0.001 ? value.toExponential(1) : magnitude < 0.1 ? value.toPrecision(2) : value.toFixed(2);
   return value > 0 ? `+${digits}` : digits;
 }
 

@@ -3,6 +3,8 @@
 import { element, find, isShortcut } from "../pages/dom.js";
 
 const SIZES = [1.5, 1.4, 1.3, 1.2, 1.1, 1, 0.95, 0.91]; // of the numbers, in rem: the largest that fits
+const PHONE_SIZES = [1.1, 1, 0.9, 0.8];
+const AIRS = [0.24, 0.18, 0.12, 0.08, 0.04, 0];
 const TURNS = { ArrowRight: "next", PageDown: "next", ArrowLeft: "prev", PageUp: "prev" };
 
 const screenOnShow = () => find(".screen:target") ?? find("#start");
@@ -16,21 +18,28 @@ function fit(screen) {
   const scrollers = [...maps.querySelectorAll(".scroller")];
   const excess = () => screen.offsetHeight - innerHeight;
   const scrolls = (box) => box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight + 1;
+  const isUpright = innerWidth <= innerHeight;
+  const fits = () => (isUpright || excess() <= 0) && !scrollers.some(scrolls);
   const someSizeFits = () =>
-    SIZES.some((size) => {
+    (isUpright ? PHONE_SIZES : SIZES).some((size) => {
       maps.style.setProperty("--size", `${size}rem`);
-      return excess() <= 0 && !scrollers.some(scrolls);
+      return fits();
     });
 
   find(".tabs", screen)?.remove();
-  maps.style.removeProperty("--room");
+  screen.style = maps.style = "";
   for (const figure of figures) figure.classList.remove("away");
-  if (!someSizeFits() && innerWidth > innerHeight) {
+  if (!someSizeFits() && !isUpright) {
     if (figures.length > 1) maps.before(tabsFor(figures));
     if (!someSizeFits() && excess() > 0) {
       const height = Math.max(...scrollers.map((box) => box.offsetHeight));
       maps.style.setProperty("--room", `${Math.max(height - excess(), innerHeight / 3)}px`);
     }
+  }
+  // Any height that is left goes between the parts and between the rows.
+  for (const air of !isUpright && fits() ? AIRS : []) {
+    screen.style = `--air: ${0.35 + 2 * air}rem; --leading: ${0.03 + air}em`;
+    if (fits()) break;
   }
   for (const box of scrollers) box.tabIndex = scrolls(box) || !box.offsetHeight ? 0 : -1;
 }
