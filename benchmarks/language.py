@@ -1,6 +1,7 @@
 """Time the language model beside transformers and PyTorch, and weigh attention in blocks."""
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -12,10 +13,12 @@ import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import minirc
 from benchmarks.language_workloads import GPTSteps, SharedBlock
 from benchmarks.measuring import compare, timed
 from benchmarks.workloads import TransformerBlock, Workload
@@ -40,6 +43,7 @@ def row(case: str, ours: float, theirs: float, digits: int = 1) -> None:
 
 def gpt2(rounds: int) -> None:
     """The files are fetched first, and a round that does not count brings them into memory."""
+    compileall.compile_dir(Path(minirc.__file__).parent, quiet=1)  # as pip has done for the peer
     files = [
         find(EXAMPLE, n, EXAMPLE) for n in ("config.json", "tokenizer.json", "model.safetensors")
     ]

@@ -6,40 +6,42 @@ import numpy as np
 
 from minirc import nn
 from minirc.autograd import Array, Backward, Tensor, primitive
+from minirc.autograd.device import device_of
 from minirc.fused.twins import twin
 from minirc.nn import feed_forward
 
-A = 2 * math.sqrt(2 / math.pi)
+A = math.sqrt(2 / math.pi)
 B = 0.044715 * A
 STOCK = feed_forward.ACTIVATIONS["gelu_tanh"]
+BLOCK = {"cpu": 2**15, "cuda": 2**30}  # entries at a time
 
 
-@twin(nn.FeedForward, only=lambda layer: feed_forward.ACTIVATIONS[layer.activation] is STOCK)
+def has_stock_gelu(layer: nn.FeedForward) -> bool:
+    return feed_forward.ACTIVATIONS[layer.activation] is STOCK
+
+
+@twin(nn.FeedForward, only=has_stock_gelu)
 def forward(layer: nn.FeedForward, x: Tensor) -> Tensor:
     return layer.contract(gelu_tanh(layer.expand(x)))
 
 
 @primitive
 def gelu_tanh(x: Array) -> tuple[Array, Backward]:
-    """½(1 + tanh(u)) = σ(2u), so y = x·s with s = σ(Ax + Bx³), and dy/dx = s + y(1 - s)(A + 3Bx²)."""
-    s = x * x
-    s *= -B
-    s -= A
-    s *= x
-    with np.errstate(over="ignore"):  # far below 0, s = 1/∞ = 0 is right
-        np.exp(s, out=s)
-    s += 1
-    np.divide(1, s, out=s)
-    y = x * s
-
-    def backward(grad: Array) -> Array:
-        slope = x * x
-        slope *= 3 * B
-        slope += A
-        slope *= y
-        slope *= 1 - s
-        slope += s
-        slope *= grad
-        return slope
-
-    return y, backward
+    """y = x·s with s = ½(1 + tanh(Ax + Bx³)), so dy/dx = s + y(1 - s)(2A + 6Bx²)."""
+    entries, size = x.ravel(), BLOCK[device_of(x)]
+    y, slope = np.empty_like(entries), np.empty_like(entries)
+    for block in (slice(first, first + size) for first in range(0, x.size, size)):
+        square = entries[block] * entries[block]
+        s = B * square
+        s += A
+        s *= entries[block]
+        np.tanh(s, out=s)
+        s += 1
+        s *= 0.5
+        np.multiply(entries[block], s, out=y[block])
+        square *= 6 * B  # the slope is cheapest now, while this block is in the cache
+        square += 2 * A
+        square *= 1 - s
+        square *= y[block]
+        np.add(square, s, out=slope[block])
+    return y.reshape(x.shape), lambda grad: grad * slope.reshape(grad.shape)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from minirc.autograd import Tensor
+from minirc.autograd import Array, Tensor
 
 
 def clip_grad_norm(parameters: Iterable[Tensor], max_norm: float) -> float:
@@ -16,11 +16,20 @@ def clip_grad_norm(parameters: Iterable[Tensor], max_norm: float) -> float:
     if not max_norm > 0:
         raise ValueError(f"max_norm must be above 0, got {max_norm}")
     grads = [p.grad for p in dict.fromkeys(parameters) if p.grad is not None]
-    norm = math.sqrt(float(sum(np.square(grad, dtype=np.float64).sum() for grad in grads)))
+    norm = math.sqrt(sum(map(_sum_of_squares, grads)))
     if max_norm < norm < math.inf:
         for grad in grads:
             grad *= max_norm / norm
     return norm
+
+
+def _sum_of_squares(grad: Array) -> float:
+    """A dot product is far quicker than float64, which only the extremes need."""
+    entries = grad.ravel()
+    with np.errstate(over="ignore", under="ignore"):
+        if grad.dtype == np.float32 and 1e-20 < (quick := float(entries @ entries)) < math.inf:
+            return quick
+    return float(np.square(grad, dtype=np.float64).sum())
 
 
 def warmup_schedule(step: int, warmup_steps: int) -> float:

@@ -65,13 +65,14 @@ class Workers(ExitStack):
             self._send(worker, (batch, rows, size, *modes))
         with self.blas.limit(limits=1, user_api="blas"):
             total, grads = share_of(self.loss, self.parameters, batch, own, size)
+        parts = [[grads[i]] if i in grads else [] for i in range(len(self.parameters))]
         for worker, found, _ in zip(self.others, self.found, shares, strict=False):
             loss, reached = self._receive(worker)
             total += loss
             for i in reached:
-                grads[i] = grads[i] + found[i] if i in grads else found[i].copy()
-        for i, parameter in enumerate(self.parameters):
-            parameter.grad = np.array(grads[i]) if i in grads else None
+                parts[i].append(found[i])
+        for parameter, own_parts in zip(self.parameters, parts, strict=True):
+            parameter.grad = _added(*own_parts) if own_parts else None
         return total
 
     @staticmethod
@@ -113,6 +114,11 @@ def share_of(
         part = loss(batch, rows) * (len(rows) / size)
         found = gradients(part, parameters, np.ones_like(part.data), free=True)
     return part.item(), {i: found[p] for i, p in enumerate(parameters) if p in found}
+
+
+def _added(first: Array, *others: Array) -> Array:
+    """Their sum, as a new array: a part may lie in shared memory, or serve two parameters."""
+    return np.asarray(sum(others, start=first)) if others else np.array(first)
 
 
 def serve() -> None:

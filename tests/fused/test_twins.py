@@ -39,6 +39,8 @@ def test_the_fingerprints_are_those_of_todays_layers():
 
 def test_every_twin_stands_in_unless_plain(caplog):
     for layer, arguments, _ in fingerprints.calls():
+        if isinstance(layer, nn.GPT):  # its twin leaves no graph to look at; see test_gpt_twin.py
+            continue
         arguments = [X if isinstance(x, Tensor) else x for x in arguments]
         assert is_fused(layer(*arguments)), layer
         with minirc.plain():

@@ -44,7 +44,8 @@ def test_rms_norm_and_swiglu_are_their_equations():
 
 
 @checks(feed_forward.gelu_tanh)
-def test_the_gelu_twin_agrees_far_from_zero_too(device):
+def test_the_gelu_twin_agrees_far_from_zero_too(device, monkeypatch):
+    monkeypatch.setitem(feed_forward.BLOCK, device, 70)  # two blocks and a part of one
     layer = nn.FeedForward(3, 40, "gelu_tanh").astype(np.float64)
     minirc.gradcheck(feed_forward.gelu_tanh, RNG.normal(size=(2, 3)) * 2)
     x = RNG.normal(size=(4, 3)) * [[1], [5], [50], [1e4]]

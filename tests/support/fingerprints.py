@@ -15,10 +15,12 @@ import minirc
 from minirc import Tensor, nn
 from minirc.fused import fingerprints
 from minirc.fused.twins import fingerprint
+from minirc.nn.gpt import GPTBlock
 
 OPERATIONS = ("arithmetic", "elementwise", "probabilities", "reductions", "shaping")
 OPERATIONS += ("further.arranging", "further.contracting")
 NO_EQUATIONS = ("minirc.nn.takes", "minirc.nn.arguments", "minirc.nn.module", "minirc.nn.taps")
+NO_EQUATIONS += ("minirc.nn.decoder_arguments",)
 ENDINGS = ("__wrapped__.__code__", "forward.__code__", "__code__")
 HEADER = '''"""The code that each twin was tested against; see twins.py. A command writes this file:
 
@@ -30,13 +32,23 @@ FINGERPRINTS: dict[str, dict[str, str]] = '''
 
 def calls():
     """Each twinned layer, its arguments, and the kinds of sub-layer that its twin goes round."""
-    x = Tensor(np.ones((2, 3, 4)))
+    x, gpt = Tensor(np.ones((2, 3, 4))), nn.GPT(3, 4, 2, 1, context=9)
+    gpt([[1]], cache := gpt.new_cache())
+    in_blocks = (
+        GPTBlock,
+        nn.CausalSelfAttention,
+        nn.FeedForward,
+        nn.Dropout,
+        nn.LayerNorm,
+        nn.Linear,
+    )
     return [
         (nn.AdditiveScores(4, 4, 2), (x, x), ()),
         (nn.CharCNN(3), ([[1, 2]],), (nn.Embedding,)),
         (nn.Conv1d(4, 4, 3, padding=1, groups=4), (x,), ()),
         (nn.Dropout(), (x,), ()),
         (nn.FeedForward(4, 3, "gelu_tanh"), (x,), ()),
+        (gpt, ([[1]], cache), in_blocks),
         (nn.GRU(4, 2, 2, bidirectional=True), (x,), (nn.GRUCell,)),
         (nn.LayerNorm(4), (x,), ()),
         (nn.Linear(4, 2), (x,), ()),
@@ -89,7 +101,12 @@ def paths(layer, arguments, bypassed):
             primitive = isinstance(value, minirc.autograd.Primitive)
             yield f"{name}.forward.__code__" if primitive else path
             break
-    yield from (f"nn.{kind.__name__}.__call__.__code__" for kind in bypassed)
+    yield from (f"{public_path(kind)}.__call__.__code__" for kind in bypassed)
+
+
+def public_path(kind):
+    exported = hasattr(nn, kind.__name__)
+    return f"{'nn' if exported else kind.__module__.removeprefix('minirc.')}.{kind.__name__}"
 
 
 def measure():
