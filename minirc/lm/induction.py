@@ -19,14 +19,14 @@ PERIODS = range(4, 18)
 OPTIONS = {"positions": "rotary", "tied": False, "feed_forward": 32}
 
 
-def repeats(rng: np.random.Generator) -> Array:
+def repeats(rng: np.random.Generator, vocabulary: int = len(ALPHABET)) -> Array:
     """A start token, then some random letters over and over: (B, N + 1).
 
     Each row has a period of its own. With one period for all, the model would learn to look a
     fixed distance back, and never to compare tokens.
     """
     periods = rng.choice(PERIODS, BATCH)
-    letters = [1 + rng.permutation(len(ALPHABET) - 1)[:period] for period in periods]
+    letters = [1 + rng.permutation(vocabulary - 1)[:period] for period in periods]
     return np.array([[0, *np.resize(row, CONTEXT)] for row in letters])
 
 

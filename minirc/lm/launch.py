@@ -61,14 +61,14 @@ def train(
     options = {name: value for name, value in options.items() if value is not None}
     file = None if text is None else str(Path(text).absolute())
     with claimed(folder, resume), explaining_memory(folder, "--batch-size, --context or --dim"):
-        run, trainer = (_resumed if resume else _new)(folder, file, options, device)
+        run, trainer = (_resumed if resume else new_run)(folder, file, options, device)
         with _sharing(trainer, device):
             run.finish(started)
     assert run.record.best is not None
     return {name: run.record.best[name] for name in ("step", "held_out_loss")}
 
 
-def _new(folder: Path, file: str | None, options: Any, device: str) -> tuple[Run, Trainer]:
+def new_run(folder: Path, file: str | None, options: Any, device: str) -> tuple[Run, Trainer]:
     if file is None:
         raise InputError("there is nothing to train on: give --text FILE")
     if not options.keys() & LENGTHS:
