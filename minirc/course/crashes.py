@@ -44,7 +44,7 @@ CAUSES = {
     r"gave a gradient of shape": Cause(
         "gradient of the wrong shape", "Each gradient has the shape of its argument."
     ),
-    r"core dimension|not aligned|^(Value|Shape)Error: matmul": Cause(
+    r"core dimension|not aligned|(Value|Shape)Error: matmul": Cause(
         "sizes of a product do not fit",
         "In a @ b, the last axis of a meets the last but one of b. Is a transpose missing, or are "
         "the two in the wrong order?",
@@ -54,9 +54,12 @@ CAUSES = {
         "Axes are lined up from the right. Keep a summed axis with keepdims=True, or put one in "
         "with [:, None].",
     ),
+    r"same number of dimensions": Cause(
+        "missing axis", "What is joined must have as many axes. Put one in with [:, None]."
+    ),
     r"cannot reshape": Cause("reshape to the wrong size", "Take each size from the input's shape."),
-    r"^(Name|UnboundLocal)Error": Cause("unknown name", "Is it misspelt, or not imported?"),
-    r"^\S*MemoryError": Cause("out of memory", "Is an array far larger than the inputs?"),
+    r"(Name|UnboundLocal)Error": Cause("unknown name", "Is it misspelt, or not imported?"),
+    r"MemoryError": Cause("out of memory", "Is an array far larger than the inputs?"),
 }
 
 

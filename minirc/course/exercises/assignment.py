@@ -94,14 +94,14 @@ class Assignment:
         text, mend = read_text(path), "delete it, and run `minirc exercises start` again"
         try:
             stored = json.loads(text)
-            found = _decoded(stored["assignment"]) if stored["format"] <= FORMAT else None
-        except (ValueError, TypeError, LookupError, RecursionError) as error:
+            is_newer = stored["format"] > FORMAT
+            found: Assignment = Assignment() if is_newer else _decoded(stored["assignment"])
+            if not all(name.isidentifier() for name in found.names):
+                raise ValueError("a name is no file's")
+        except (AttributeError, ValueError, TypeError, LookupError, RecursionError) as error:
             raise InputError(f"{path} is damaged ({error!r}); {mend}") from error
-        known = isinstance(found, Assignment) and {*found.own, *EXERCISES, *personal.NAMES}
-        if not (known and found and known.issuperset(found.names)):
+        if is_newer or not {*found.own, *EXERCISES, *personal.NAMES}.issuperset(found.names):
             raise InputError(f"{path} was written by a newer minirc; install that version")
-        if not all(name.isidentifier() for name in found.names):
-            raise InputError(f"{path} is damaged (a name is no file's); {mend}")
         return found
 
 

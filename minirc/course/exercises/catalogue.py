@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd import Mask
+from minirc.autograd import Array, Mask
 from minirc.course.exercises.cases import (
     Case,
     Exercise,
@@ -41,6 +41,11 @@ def define(name: str, level: str, may_use: tuple[str, ...], *parts: Part) -> Non
 
 def lengths(*kept: int) -> Mask:
     return np.arange(max(kept)) < np.array(kept)[:, None]
+
+
+def padded(mask: Mask, features: int) -> Array:
+    """Random words, and padding large enough to win any max that it is let into."""
+    return normal(*mask.shape, features) * np.where(mask, 1, 10)[:, :, None]
 
 
 def calls(function: str, *shapes: list[tuple[int, ...]], **how: Any) -> list[Case]:
@@ -112,13 +117,13 @@ define(
     part(
         "split_heads",
         5,
-        call("split_heads", np.arange(8.0).reshape(1, 2, 4), 2),
+        call("split_heads", np.arange(12.0).reshape(1, 3, 4), 2),
         call("split_heads", normal(2, 5, 12), 3),
     ),
     part(
         "merge_heads",
         5,
-        call("merge_heads", np.arange(8.0).reshape(1, 2, 2, 2)),
+        call("merge_heads", np.arange(12.0).reshape(1, 2, 3, 2)),
         call("merge_heads", normal(2, 3, 5, 4)),
     ),
 )
@@ -187,12 +192,18 @@ define(
     NUMPY,
     *by_argument("tanh_backward", {"x": 7, "upstream": 3}, [(2, 3), (2, 3)], [(5,), (5,)]),
 )
+EMPTY_ROW = "weights in a row with no key", "Low scores still share 1. Give the softmax the mask."
 define(
     "write_masked_attention",
     "medium",
     OPERATIONS,
     part("the rules of attention", 4, attention_rules("attention", cross=True)),
-    part("the values", 6, *attending(cross=True)),
+    part("the values", 5, *attending(cross=True)),
+    part(
+        "nothing to look at",
+        1,
+        call("attention", normal(2, 2, 3), normal(2, 2, 3), lengths(2, 0), hint=EMPTY_ROW),
+    ),
 )
 define(
     "write_causal_attention",
@@ -307,7 +318,7 @@ define(
         "with padding",
         4,
         *(
-            call("bidaf", normal(*c.shape, d), normal(*q.shape, d), normal(3, d), c, q)
+            call("bidaf", normal(*c.shape, d), padded(q, d), normal(3, d), c, q)
             for c, q, d in [
                 (lengths(2, 5, 3), lengths(4, 1, 2), 2),
                 (lengths(4, 2), lengths(1, 3), 5),

@@ -82,7 +82,8 @@ def grade(
         try:
             plans.append(planned(exercise, path, path.read_bytes(), hints))
         except OSError:
-            hint = f"There is no {exercise.file_name}; `minirc exercises start` writes it again."
+            flag = " DIR --student ID" if exercise.name in personal.NAMES else ""
+            hint = f"There is no {path.name}; `minirc exercises start{flag}` writes it again."
             plans.append(graded(exercise, [Outcome("missing", hint, "missing")]))
     return carried_out(plans, limits)
 

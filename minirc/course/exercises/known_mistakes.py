@@ -235,7 +235,16 @@ MISTAKES = {
             "states",
         ),
     ),
-    "debug_backward": each("overwriting", "Add a value's shares up with +=.", "+=", "="),
+    "debug_scores": each(
+        "wrong partner",
+        "A score is a query times a key, so the gradient of each holds the other.",
+        "keys / root, grad.T @ queries",
+        "queries / root, grad.T @ keys",
+    ),
+    "debug_backward": (
+        *each("overwriting", "Add a value's shares up with +=.", "+=", "="),
+        *each("inputs before outputs", "Begin at the output.", "reversed(order)", "order"),
+    ),
     "derive_layer_norm": (
         *each("no way through the mean", "Each entry moves its row's μ.", " - through_mean", ""),
         *each(
@@ -273,12 +282,6 @@ MISTAKES = {
             "A score moves every weight of its row.",
             "(grad_weights - (grad_weights * weights).sum(-1, keepdims=True))",
             "grad_weights * (1 - weights)",
-        ),
-        *each(
-            "transpose",
-            "A key gathers from a column of the scores.",
-            "grad_scores.mT",
-            "grad_scores",
         ),
         *each(
             "transpose", "A value gathers from a column of the weights.", "weights.mT", "weights"
@@ -358,6 +361,7 @@ MISTAKES = {
         *each("direct way left out", "h also reaches the output as z·h.", "grad * z + ", ""),
         *each("reset gate left out", "h·u[2] is multiplied by r.", "before_n * r]", "before_n]"),
         *each("one way of z left out", "z weighs both n and h.", "(h - n)", "h", "-n"),
+        *each("z and 1 - z swapped", "A larger z keeps more of h.", "(h - n)", "(n - h)"),
         *each("tanh's derivative left out", "n is a tanh.", " * (1 - n * n)", ""),
         *each("a sigmoid's derivative left out", "z is a sigmoid.", " * z * (1 - z)", ""),
         *each("a sigmoid's derivative left out", "r is a sigmoid.", " * r * (1 - r)", ""),

@@ -42,7 +42,7 @@ def mark_case(case: Case, work: ModuleType, watch: Watch) -> None:
     outputs = run.forward()
     if not agree(outputs, answer.right.outputs):
         cause = _known(answer, outputs) or _cause_in_values(run, outputs, answer.right.outputs)
-        raise Wrong(_mismatch(case, answer, outputs), cause or _fallback(case))
+        raise Wrong(_mismatch(case, answer, outputs), cause or _fallback(case, answer))
     if case.kind == "call":
         _mark_gradients(run, answer, watch)
 
@@ -77,8 +77,15 @@ def _mark_gradients(run: Run, answer: Answer, watch: Watch) -> None:
         _gradcheck(run, answer)
     except GradcheckError as error:
         counted = slice(i := names.index(case.wrt), i + 1) if case.wrt else slice(None)
+        right = answer.right.gradients
+        if (
+            right
+            and all(any(agree([g], [h]) for g in found) for h in right)
+            and not agree(found, right)
+        ):
+            error.cause, error.advice = "gradients swapped", "Keep the order of the arguments."
         for cause, advice, wrong in answer.wrong:
-            shows = not agree(wrong.gradients[counted], answer.right.gradients[counted])
+            shows = not agree(wrong.gradients[counted], right[counted])
             if shows and agree(found[counted], wrong.gradients[counted]):
                 error.cause, error.advice = cause, advice
         if error.cause is None and error.__cause__ is None and case.hint:
@@ -128,8 +135,11 @@ def _known(answer: Answer, outputs: list[Array]) -> Cause | None:
     return None
 
 
-def _fallback(case: Case) -> Cause | None:
-    return Cause(*case.hint) if case.hint else None
+def _fallback(case: Case, answer: Answer) -> Cause | None:
+    if case.hint:
+        return Cause(*case.hint)
+    advice = "If the starter gave the forward, put it back. Or is the file from another course?"
+    return Cause("another forward", advice) if answer.is_primitive else None
 
 
 def _cause_in_values(run: Run, outputs: list[Array], right: list[Array]) -> Cause | None:
@@ -141,7 +151,9 @@ def _cause_in_values(run: Run, outputs: list[Array], right: list[Array]) -> Caus
             return Cause("cut graph", "A result is a NumPy array. Compute it from the Tensors.")
         return Cause("wrong number of results", "The docstring says what to return.")
     for got, wanted in zip(outputs, right, strict=True):
-        if got.shape == wanted.shape and _are_weights(wanted) and not agree([got], [wanted]):
+        if got.shape != wanted.shape:
+            return _cause_in_shape(got, wanted)
+        if _are_weights(wanted) and not agree([got], [wanted]):
             features = np.shape(run.case.inputs[0])[-1:] if run.case.inputs else ()
             cause = cause_in_weights(got, wanted > 0) or cause_in_scale(
                 got, wanted, *features or [1]
@@ -151,6 +163,15 @@ def _cause_in_values(run: Run, outputs: list[Array], right: list[Array]) -> Caus
     if any(y.dtype.kind == "f" and np.isnan(y).any() for y in outputs):
         return Cause("NaN", "Look for an overflow in exp, for 0/0, or for inf - inf.")
     return None
+
+
+def _cause_in_shape(got: Array, wanted: Array) -> Cause | None:
+    if got.size != wanted.size:
+        return None
+    if got.ndim != wanted.ndim and got.squeeze().shape == wanted.squeeze().shape:
+        return Cause("an axis of size 1", "[:, 0] takes one out, and [:, None] puts one in.")
+    advice = "Check each concatenate, reshape and transpose, and take each size from the inputs."
+    return Cause("wrong axis", advice)
 
 
 def _are_weights(y: Array) -> bool:

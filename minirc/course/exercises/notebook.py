@@ -35,6 +35,7 @@ def check(name: str, course: PathLike | None = None, student: str | None = None)
     if caller.f_globals.get("__name__") == "exercise":  # this is the grader's run of that cell
         return
     exercise = _chosen(name, course, student)
+    linecache.checkcache(caller.f_code.co_filename)  # a script may be edited, and run again
     lines = linecache.getlines(caller.f_code.co_filename, caller.f_globals)
     if not lines:
         raise InputError("`check` reads the code round it; call it in a notebook or a saved script")

@@ -108,7 +108,8 @@ class Watch:
             return
         kind = self._kind(frame)
         if kind == "theirs":
-            if self._inputs and any(map(self._is_nudged_input, frame.f_locals.values())):
+            names = frame.f_code.co_varnames[: frame.f_code.co_argcount] if self._inputs else ()
+            if any(self._is_nudged_input(frame.f_locals.get(name)) for name in names):
                 self.offence = "finite differences"
         elif kind not in ("transparent", "allowed"):
             caller = frame.f_back

@@ -193,6 +193,7 @@ def _file(steps: list[Step], backward: str, **blanks: str) -> str:
     return FILE.format(forward=forward, backward=backward, **blanks)
 
 
+@np.errstate(all="ignore")  # a bug may give NaN, and then another is drawn
 def _is_wrong(text: str, inputs: list[Array]) -> bool:
     """Whether the slope along x that the backward claims is far from the measured one."""
     names: dict[str, Any] = {}

@@ -23,6 +23,7 @@ from typing import Any
 import minirc
 from minirc.course.exercises.scoring import Grade, Outcome, graded, is_complete, out_of_time
 from minirc.course.exercises.worker import Task, mark_here
+from minirc.errors import InputError
 from minirc.training.workers import THREAD_LIMITS
 
 NO_PROCESSES = sys.platform == "emscripten"  # Python in a browser, which has no threads either
@@ -70,24 +71,25 @@ def _outcomes(
         family, looked, heard = {psutil.Process(process.pid)}, 0.0, time.monotonic()
         try:
             with open(scratch / "outcomes", "a+b") as file:
-                lines = _whole_lines(file)
-                while True:
+                lines, ending = _whole_lines(file), None
+                while ending is None:
+                    time.sleep(0.02)
                     status, now = process.poll(), time.monotonic()
-                    for line in next(lines):
+                    for line in filter(None, next(lines)):
                         heard = now
                         yield _outcome(line)
                     if limits.stop.is_set():
                         raise KeyboardInterrupt
-                    if status is not None or now - heard > limits.seconds + PATIENCE:
-                        yield _ending(status, scratch / "stuck", tasks, limits)
-                        return
                     if now - looked > 0.2:
                         family, looked = _with_children(family), now
-                    if _megabytes(family) > limits.megabytes:
+                    if status is not None or now - heard > limits.seconds + PATIENCE:
+                        ending = _ending(status, scratch / "stuck", tasks, limits)
+                    elif _megabytes(family) > limits.megabytes:
                         hint = f"Stopped at {limits.megabytes} MB of memory. Does something grow?"
-                        yield Outcome("error", hint, "out of memory", ends=True)
-                        return
-                    time.sleep(0.02)
+                        ending = Outcome("error", hint, "out of memory", ends=True)
+                if not file.tell():  # it was never ready, so this is nobody's grade
+                    raise InputError(f"the grader did not start. {ending.hint.split('. ')[0]}")
+                yield ending
         finally:
             for member in _with_children(family):
                 with suppress(psutil.Error):

@@ -32,6 +32,7 @@ from minirc.course.exercises.sources import CELL_IMPORTS, CHECK, compiled
 
 MOST_PRINTED, LONGEST_HINT = 1000, 6000  # characters
 GRADER = ("numpy", "minirc.checker.", "minirc.course.exercises.", "minirc.course.attention_")
+ONE_SIZE = crashes.Cause("right for some inputs only", "Is a size written in as a number?")
 Report = Callable[[Outcome], object]
 
 
@@ -94,8 +95,7 @@ def _mark_part(part: Part, work: ModuleType, watch: Watch) -> Outcome:
         outcome = _failure(error, "wrong")
         alike = any((c.kind, c.name) == (case.kind, case.name) for c in passed)
         if outcome.status == "wrong" and alike and "Likely cause" not in outcome.hint:
-            note = "It is right on an earlier input. Is a size written in as a number?"
-            return replace(outcome, hint=f"{outcome.hint}\n  {note}")
+            return replace(outcome, hint=f"{outcome.hint}\n  {ONE_SIZE}", cause=ONE_SIZE.name)
         return outcome
     return Outcome("passed")
 
@@ -217,6 +217,7 @@ def serve() -> None:
     tasks, seconds = pickle.loads((scratch / "tasks").read_bytes())
     (scratch / "tasks").unlink()
     with open(scratch / "outcomes", "ab", 0) as outcomes, open(scratch / "stuck", "wb") as stuck:
+        outcomes.write(b"\n")  # ready: whatever goes wrong from here on is a student's doing
         for task in tasks:
             # This timer is a thread in C, on every system: it ends even a long call into NumPy.
             faulthandler.dump_traceback_later(seconds, exit=True, file=stuck)

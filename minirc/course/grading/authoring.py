@@ -181,6 +181,7 @@ def _exercise(path: Path, secret: str) -> Exercise:
     if lost := [mistake.old for mistake in mistakes if mistake.old not in solution]:
         raise InputError(f"{path}: a mistake replaces {lost[0]!r}, which the solution lacks")
     starter = stating(may_use, starter)
+    parts = tuple(sorted(parts, key=lambda part: part.hidden))  # so no hint can quote their inputs
     return Exercise(path.stem, "course", starter, may_use, parts, solution, mistakes)
 
 

@@ -1,0 +1,267 @@
+"""Typical wrong answers, three or more to each exercise. Each gets its cause as its hint."""
+
+import pytest
+
+from minirc.course.exercises import personal
+from minirc.course.exercises.catalogue import EXERCISES
+from tests.support.students import RETURN, edited, marked, solution, solved
+
+KEYS, SCALE = "mask[:, None, :]", " / x.shape[-1] ** 0.5"
+ADD_AT = "np.add.at(grad_table, ids, grad)"
+# For each exercise: the cause, and then the edits to the solution, as old, new, old, new ...
+WRONG = {
+    "derive_sigmoid": [
+        ("upstream gradient left out", "grad * y", "y"),
+        ("x for y", "grad * y * (1 - y)", "(x - x**2) * grad"),
+        ("missing return", "return grad", "grad"),
+        ("unknown name", "grad * y", "gard * y"),
+        ("no primitive", "@primitive", ""),
+        ("renamed or removed", "def sigmoid", "def logistic"),
+        ("another forward", "np.exp(-x)", "np.exp(x)"),
+    ],
+    "derive_matmul": [
+        ("transpose", "b.T", "b"),
+        ("factors in the wrong order", "grad @ b.T", "b.T.dot(grad)"),
+        ("wrong number of gradients", ", a.T @ grad", ""),
+        ("gradients swapped", "grad @ b.T, a.T @ grad", "a.T @ grad, grad @ b.T"),
+    ],
+    "derive_embedding": [
+        ("overwriting", ADD_AT, "grad_table[ids] += grad"),
+        ("upstream gradient left out", "ids, grad)", "ids, 1)"),
+        ("gradient of the wrong shape", "return grad_table", "return grad"),
+        ("missing return", "return grad_table", f"return {ADD_AT}"),
+    ],
+    "write_heads": [
+        (
+            "reshape without a transpose",
+            "length, heads, -1).transpose(0, 2, 1, 3)",
+            "heads, length, -1)",
+        ),
+        ("heads interleaved", "heads, -1).transpose(0, 2, 1, 3)", "-1, heads).swapaxes(1, 3).mT"),
+        ("wrong axis", "length, heads, -1", "length, 2, -1"),
+        ("cut graph", "return x.reshape", "return x.data.reshape"),
+    ],
+    "debug_self_attention": [
+        ("softmax over the wrong axis", "axis=2", "axis=0"),
+        ("mask on the wrong axis", KEYS, "mask[:, :, None]"),
+        ("no 1/√D", SCALE, ""),
+        ("the mask does not reach the keys", f", mask={KEYS}", ""),
+    ],
+    "debug_cross_attention": [
+        ("mask after the softmax", f", mask={KEYS})", f") * {KEYS}"),
+        ("scores multiplied by the mask", f"scores, mask={KEYS}", f"{KEYS} * scores"),
+        ("inverted mask", KEYS, f"~{KEYS}"),
+        ("mask on the wrong axis", KEYS, "mask[:, :, None]"),
+        ("mask without an axis for the queries", KEYS, "mask"),
+    ],
+    "debug_rms_norm": [
+        ("cut graph", "(x * x)", "(x * x.data)"),
+        ("cut graph", "(x * x)", "(x**2).detach()"),
+        ("sum for mean", "(x * x).mean", "(x**2).sum"),
+        ("shapes do not broadcast", ", keepdims=True", ""),
+    ],
+    "derive_max_pool": [
+        ("tie", " / largest.sum(axis=1, keepdims=True)", ""),
+        ("upstream gradient left out", "grad[:, None, :] * ", ""),
+        ("shapes do not broadcast", "y[:, None, :]", "y"),
+    ],
+    "derive_softmax": [
+        (
+            "only the diagonal",
+            "y * (grad - (grad * y).sum(axis=-1, keepdims=True))",
+            "grad * (y - y * y)",
+        ),
+        ("sum over the wrong axis", "(grad * y).sum(axis=-1, keepdims=True)", "np.sum(y * grad)"),
+        ("shapes do not broadcast", "y).sum(axis=-1, keepdims=True)", "y).sum(axis=-1)"),
+        ("NaN", " - x.max(axis=-1, keepdims=True)", ""),
+    ],
+    "derive_cross_entropy": [
+        ("constant factor", " / len(logits)", ""),
+        ("upstream gradient left out", "grad * difference", "difference"),
+        ("flipped sign", "grad * difference", "-grad * difference"),
+        ("NaN", "np.exp(log_p)", "np.exp(logits) / np.exp(logits).sum(1, keepdims=True)"),
+    ],
+    "derive_second_derivative": [
+        ("flipped sign", "-2", "2"),
+        (
+            "inner derivative left out",
+            "grad * upstream * -2 * y * slope",
+            "-2 * y * grad * upstream",
+        ),
+        ("upstream gradient left out", ", grad * slope", ", slope"),
+    ],
+    "write_masked_attention": [
+        ("no 1/√D", SCALE, ""),
+        ("the root of another size than D", SCALE, " / 3**0.5"),
+        ("the root of another size than D", "x.shape[-1]", "x.shape[1]"),
+        ("divided by √D once too often", " ** 0.5", ""),
+        ("mask on the wrong axis", KEYS, "mask[:, :, None]"),
+        (".T on a batch", "memory.mT", "memory.T"),
+        ("wrong number of results", "memory, weights", "memory"),
+        ("weights in a row with no key", f", mask={KEYS}", f" - 1e9 * ~{KEYS}"),
+    ],
+    "write_causal_attention": [
+        ("later words are visible", "dtype=bool", "k=1, dtype=bool"),
+        ("mask that is not boolean", ", dtype=bool", ""),
+        ("mask on the wrong axis", KEYS, "mask[:, :, None]"),
+        (".T on a batch", "x.mT", "x.T"),
+        ("no 1/√D", SCALE, ""),
+    ],
+    "write_rotary": [
+        (
+            "turned the wrong way",
+            "a * cos - b * sin, a * sin + b * cos",
+            "a * cos + b * sin, b * cos - a * sin",
+        ),
+        ("wrong frequencies", "2 * np.arange(half) / dim", "np.arange(half) / half / 2"),
+        ("NumPy on a Tensor", "return concatenate", "return np.concatenate"),
+        ("wrong axis", ", axis=-1", ""),
+    ],
+    "write_kv_cache": [
+        ("no 1/√E", " / query.shape[-1] ** 0.5", " * 1"),
+        ("right for some inputs only", "query.shape[-1] ** 0.5", "2"),
+        (".T on a batch", "all_keys.mT", "all_keys.T"),
+        ("an axis of size 1", "attended[:, 0]", "attended"),
+        ("missing axis", "new[:, None, :]", "new"),
+    ],
+    "debug_scores": [
+        ("constant factor", "grad @ keys / root", "grad @ keys"),
+        ("transpose", "grad.T @", "grad @"),
+        ("constant factor", "grad @ keys / root", "grad @ keys * root"),
+        (
+            "wrong partner",
+            "grad @ keys / root, grad.T @ queries",
+            "grad @ queries / root, grad.T @ keys",
+        ),
+    ],
+    "debug_bigru": [
+        (
+            "the state reads padding",
+            "h = where(mask[:, t, None], cell(x[:, t], h), h)",
+            "h = cell(x[:, t], h)",
+        ),
+        ("shapes do not broadcast", "mask[:, t, None]", "mask[:, t]"),
+        ("cut graph", "h), h)", "h), h.data); h = h.detach()"),
+    ],
+    "debug_backward": [
+        ("wrong order", "reversed(order)", "sorted(order, key=lambda v: v is not output)"),
+        ("gradient that does not arrive", "output.grad = 1.0", "pass"),
+        ("inputs before outputs", "reversed(order)", "order"),
+        ("overwriting", "grad +=", "grad ="),
+    ],
+    "derive_layer_norm": [
+        ("missing sum", "(grad * normal).sum(axis=0), grad.sum(axis=0)", "grad * normal, grad"),
+        ("mean and variance taken for constants", "return grad_x", "return grad * gain / sigma"),
+        ("constant factor", "grad.sum(axis=0)", "grad.mean(axis=0)"),
+        ("gradient of the wrong shape", ".sum(axis=0)", ".sum(axis=1)"),
+    ],
+    "derive_attention": [
+        ("constant factor", "@ keys * scale", "@ keys"),
+        (".T on a batch", "values.mT", "values.T"),
+        ("transpose", "weights.mT @ grad", "weights @ grad"),
+        ("softmax left out", "return grad_scores @ keys", "return grad_weights @ keys"),
+    ],
+    "write_bidaf": [
+        (
+            "padding in the max",
+            "where(q_mask[:, None, :], s, -np.inf).max(axis=-1)",
+            "s.max(axis=2)",
+        ),
+        ("mask on the wrong axis", "mask=q_mask[:, None, :]", "mask=q_mask[:, :, None]"),
+        (".T on a batch", "q.mT", "q.T"),
+        ("wrong axis", "c * b], axis=-1", "c * b], axis=1"),
+    ],
+    "write_coattention": [
+        ("padding in the softmax over the context", "mask=c_mask[:, None, :]", "axis=-1"),
+        ("mask on the wrong axis", "c_mask[:, None, :]", "c_mask[:, :, None]"),
+        (".T on a batch", "c.mT", "c.T"),
+    ],
+    "write_online_softmax": [
+        ("old sums not rescaled", "(largest - raised).exp()", "1"),
+        ("NumPy on a Tensor", "= maximum(", "= __import__('numpy').maximum("),
+        ("NaN", "(scores - raised).exp()", "scores.exp() / raised.exp()"),
+    ],
+    "write_pointer": [
+        ("cut graph", "p_start[:, :, None]", "p_start.detach()[:, :, None]"),
+        ("the mask does not reach the keys", ", mask=mask", ""),
+        ("shapes do not broadcast", "(s @ w[1])[:, None, :]", "s @ w[1]"),
+    ],
+    "derive_gru_step": [
+        ("direct way left out", "grad * z + (from_h", "0 + (from_h"),
+        ("z and 1 - z swapped", "(h - n)", "(n - h)"),
+        ("sizes of a product do not fit", "w.mT", "w"),
+        (".T on a batch", "u.mT", "u.T"),
+    ],
+}
+PERSONAL = [
+    ("upstream gradient left out", "g5 = grad", "g5 = np.ones_like(grad)"),
+    ("sizes of a product do not fit", "w.T", "w"),
+    ("constant factor", "g0.sum(axis=0)", "g0.mean(axis=0)"),
+    ("wrong number of gradients", RETURN, "return g0 @ w.T"),
+    ("another forward", "h0 = x @ w + b", "h0 = x @ w - b"),
+]
+
+
+def diagnosed(grade):
+    assert grade.status == "wrong"
+    assert f"Likely cause: {grade.failed[0].cause}." in grade.hint
+    return grade.failed[0].cause
+
+
+def test_every_exercise_has_three_wrong_answers():
+    assert {name for name, answers in WRONG.items() if len(answers) >= 3} == set(EXERCISES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WRONG)
+def test_a_wrong_answer_is_told_its_cause(name):
+    found = [diagnosed(marked(name, solution(name, *edits))) for _, *edits in WRONG[name]]
+    assert found == [cause for cause, *_ in WRONG[name]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", personal.NAMES)
+def test_a_wrong_answer_to_a_personal_exercise_is_told_its_cause(name):
+    exercise = personal.generated(name, "", "ada")
+    for cause, *edits in PERSONAL:
+        assert diagnosed(marked(exercise, edited(solved(exercise.starter), *edits))) == cause
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_cases_catch_every_known_mistake_and_tell_it_from_the_others(name):
+    for mistake in EXERCISES[name].mistakes:
+        grade = marked(name, solution(name, mistake.old, mistake.new))
+        assert mistake.cause in [outcome.cause for outcome in grade.failed], mistake
+
+
+def test_a_missing_scale_does_not_look_like_rounding():
+    grade = marked("write_masked_attention", solution("write_masked_attention", SCALE, ""))
+    assert "The scores are 1.732 times the right ones, which is √D for D = 3" in grade.hint
+
+
+def test_a_crash_has_its_line_and_is_not_called_a_broken_rule():
+    text = solution("write_causal_attention", "x.shape[1]", "x.size[1]")
+    hint = marked("write_causal_attention", text).hint
+    assert hint.startswith("The layer does not run.\n  TypeError")
+    assert "In line 13: visible = " in hint
+
+
+def test_half_an_answer_earns_half_and_is_told_what_is_left():
+    text = solution("write_heads", "batch, _, length, _ = x.shape", "raise NotImplementedError")
+    grade = marked("write_heads", text)
+    assert (grade.status, grade.points) == ("wrong", 5)
+    assert "partly right: 5 of 10 points" in str(grade)
+    assert "“split_heads”: passed.\nPart “merge_heads”: not written yet." in grade.hint
+
+
+def test_where_the_sum_is_the_lesson_the_engine_does_not_do_it():
+    grade = marked("derive_layer_norm", solution("derive_layer_norm", ".sum(axis=0)", ""))
+    assert (diagnosed(grade), grade.points) == ("missing sum", 6)
+
+
+def test_a_hint_shows_the_start_of_what_was_printed():
+    text = solution("derive_sigmoid", "grad * y", "print('seen', grad.shape, 'x' * 9999) or y")
+    hint = marked("derive_sigmoid", text).hint
+    assert "It printed:\nseen (2, 3)" in hint
+    assert len(hint) < 2000
