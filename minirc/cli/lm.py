@@ -46,6 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the most new tokens (default: 200)",
     )
     _add_model(generate)
+    generate.add_argument(
+        "--html", metavar="FILE", help="also write a page that shows every attention map"
+    )
     runs.add_fields(generate, "sampling", Sampling)
 
     heads = action("heads", "score every head for induction and for the previous token")
@@ -90,13 +93,23 @@ def _train(args: argparse.Namespace) -> int | None:
 def _generate(args: argparse.Namespace) -> int | None:
     sampling = runs.given_fields(args, Sampling)
     Sampling(**sampling)  # a mistyped flag should not wait for a download
+    if args.html is not None:
+        check_writable(args.html, inputs=[args.model, *args.plugin])
     lm = LanguageModel.load(args.model, args.device)
     with _knocked_out(lm, args):
         pieces = lm.stream(args.prompt, args.tokens, **sampling)
-        print(args.prompt + next(pieces, ""), end="", flush=True)  # an error comes before any text
+        written = next(pieces, "")  # an error comes before any text
+        print(args.prompt + written, end="", flush=True)
         for piece in pieces:
+            written += piece
             print(piece, end="", flush=True)
-    print()
+        print(flush=True)
+        if args.html is not None:
+            from minirc.viz.text_page import save_page  # slow to load
+
+            edits = [f"Knock out {target}" for target in args.knock_out]
+            notice = save_page(lm, args.prompt, written, args.html, edits=edits)
+            logger.info("%s", f"Wrote {args.html}. {notice}".strip())
     return 0
 
 

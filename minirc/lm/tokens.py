@@ -35,8 +35,8 @@ class Characters:
         except KeyError:
             unknown = [repr(c) for c in dict.fromkeys(text) if c not in self._ids]
             raise InputError(
-                f"the model does not know {counted(unknown, shown=8)}: it reads only the "
-                f"{len(self)} characters of its training text, so leave out or replace the others"
+                f"characters that the model does not know: {counted(unknown, shown=8)}. It reads "
+                f"only the {len(self)} of its training text, so leave out or replace the others"
             ) from None
 
     def decode(self, ids: Sequence[int]) -> str:

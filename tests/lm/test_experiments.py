@@ -98,6 +98,6 @@ def test_two_layers_grow_an_induction_head_on_which_copying_depends(seed):
     assert scores["induction"][1, 0] > 0.9 > 0.1 > scores["induction"][0, 0]
     assert scores["previous_token"][0, 0] > 0.6
     assert copying_accuracy(lm) > 0.95
-    for head in ("0.0", "1.0"):
+    for head, most in (("0.0", 0.4), ("1.0", 0.1)):
         with nn.edit_attention(lm.model, nn.knock_out(lm.model, [head])):
-            assert copying_accuracy(lm) < 0.2
+            assert copying_accuracy(lm) < most

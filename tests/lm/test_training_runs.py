@@ -47,7 +47,15 @@ def test_the_commands_learn_a_text_write_it_and_score_its_heads(text, tmp_path, 
     generate = ["lm", "generate", f"--model={run}", "--tokens=9", "--temperature=0"]
     assert main([*generate, "--prompt=the c"]) == 0
     assert capsys.readouterr().out == "the café is sh\n"
-    for mistake in (["--prompt=x"], ["--prompt=t", "--knock-out=0.2"]):
+    page = tmp_path / "page.html"
+    assert main([*generate, "--prompt=the c", "--knock-out=0.1", f"--html={page}"]) == 0
+    assert capsys.readouterr().out.startswith("the c")
+    assert "Knock out 0.1" in page.read_text("utf-8")
+    for mistake in (
+        ["--prompt=x"],
+        ["--prompt=t", "--knock-out=0.2"],
+        ["--prompt=t", f"--html={tmp_path}"],
+    ):
         assert main([*generate, *mistake]) == 1
         assert not capsys.readouterr().out
 
