@@ -150,7 +150,9 @@ def _product(entries: Entries, scale: float) -> dict[str, Any]:
     rows, columns = np.atleast_2d(_numbered(a)), _numbered(b).reshape(*b.shape, *[1][b.ndim - 1 :])
     both = np.broadcast_arrays(rows[..., :, None, :], columns.swapaxes(-1, -2)[..., None, :, :])
     place = np.unravel_index(entries.at, both[0].shape[:-1])
-    (left, p), (right, q) = (Entries(x, at[place]).unscaled() for x, at in zip((a, b), both, strict=True))
+    (left, p), (right, q) = (
+        Entries(x, at[place]).unscaled() for x, at in zip((a, b), both, strict=True)
+    )
 
     products = left.values * right.values
     inner = left.inputs()[0].unmoved() if left.made_by == "tanh" else None

@@ -28,7 +28,8 @@ def as_html(experiment: Experiment, before: Run, after: Run) -> str:
     if after is before:
         rivals = [(experiment.name(each), math.exp(before.log_p(each))) for each in outcomes[1:]]
         waiting = "<div><small>After</small><small>Edit the attention, and compare.</small></div>"
-        return f'<div class="pair">{card(experiment.noun, before)}{waiting}</div>{ranking(rivals)}'
+        others = f'<p class="hint">The next likeliest</p>{ranking(rivals)}' if rivals else ""
+        return f'<div class="pair">{card(experiment.noun, before)}{waiting}</div>{others}'
 
     rows = []
     for outcome in outcomes:

@@ -90,7 +90,9 @@ class Bench:
         name = request.get("model")
         if not isinstance(name, str) or name not in self.models:
             raise InputError("this lab has not loaded that model; choose one from the list")
-        fields = ("passage", "question") if isinstance(self.models[name][1], Reader) else ("prompt",)
+        fields = (
+            ("passage", "question") if isinstance(self.models[name][1], Reader) else ("prompt",)
+        )
         for field in fields:
             if not isinstance(request.get(field), str):
                 raise InputError(f"the {field} is missing")

@@ -56,7 +56,11 @@ class Experiment(ABC):
         """How far the likeliest outcome's ln p falls if `chosen` is knocked out as well."""
         run = self.run(steps)
         without = [*steps, step_for(run.view, chosen, "knock_out", head=chosen.head)]
-        with no_grad(), evaluating(self.model), nn.edit_attention(self.model, as_functions(without)):
+        with (
+            no_grad(),
+            evaluating(self.model),
+            nn.edit_attention(self.model, as_functions(without)),
+        ):
             table = as_table(self.logits())
         return run.log_p(run.likeliest[0]) - log_probability(table, run.likeliest[0])
 

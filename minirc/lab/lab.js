@@ -13,13 +13,16 @@ const ARROW_PAUSE = 120; // before the arithmetic is asked for, so that walking 
 let state;
 let shown = null; // the reply that is on show, and its experiment as JSON: { key, view, edits }
 let typing = false; // a run of keystrokes is one step for Back
+const sentences = new Map(); // by an edit's JSON, for while a blank text leaves the server with none
 const updates = new Latest();
 const explorer = new Explorer((choice) => change(choice, { newEntry: false }));
 const sweep = new Sweep(explorer);
 const page = find(".lab").classList;
 
 function change(changes, { newEntry = true, wait = 0 } = {}) {
+  const before = JSON.stringify(experimentOf(state));
   state = { ...state, ...changes };
+  if (JSON.stringify(experimentOf(state)) !== before) state.sweep = false;
   typing = wait > 0;
   keepInAddress(state, newEntry);
   update(wait);
@@ -99,17 +102,18 @@ function showResult({ result, edits, view }) {
   find("#result").innerHTML = result; // the server has escaped every text
   find("#pinned").replaceChildren(edits.length ? find("#result .pair").cloneNode(true) : "");
   for (const { name, direction } of view.texts) find(`#${name}`).dir = direction;
+  edits.forEach(({ sentence }, k) => sentences.set(JSON.stringify(state.edits[k]), sentence));
   showEdits(edits);
 }
 
 // Without a result, all that can be done is to change the text or to undo.
 function showFailure(error) {
   say(error);
-  find("#attention").setAttribute("aria-busy", false);
+  for (const part of ["#attention", "#arithmetic"]) find(part).setAttribute("aria-busy", false);
   if (shown) return;
   for (const part of ["#result", "#pinned"]) find(part).replaceChildren();
   find("main").inert = find("#exports").inert = true;
-  showEdits(state.edits.map(({ kind, map }) => ({ sentence: `${kind} ${map ?? ""}`.replace("_", " "), fits: true })));
+  showEdits(state.edits.map((edit, k) => ({ sentence: sentences.get(JSON.stringify(edit)) ?? `Edit ${k + 1}`, fits: true })));
 }
 
 function showEdits(edits) {
@@ -133,7 +137,7 @@ function showTools(experiment) {
   find("main").inert = find("#exports").inert = false;
   if (state.map !== map.id) keepInAddress((state = { ...state, map: map.id }), false);
   explorer.grid.markEdited(state.edits.filter((_, k) => shown.edits[k].fits).map((edit) => edit.map));
-  sweep.show(experiment);
+  sweep.show(experiment, state.sweep).catch(say);
   const options = (range) => placesOf(range).map((place) => new Option(tokens.counted(place), place));
   offer(find("#from"), map.rows ? options(map.rows) : [new Option("(all)", "")], spot.row ?? "");
   offer(find("#to"), options(map.columns), spot.column);
@@ -209,7 +213,7 @@ find("#from").onchange = find("#to").onchange = chooseLink;
 find("#cut").onclick = () => cutLink(explorer.map.id);
 find("#cut-everywhere").onclick = () => cutLink(null);
 find("#undo-all").onclick = () => change({ edits: [] });
-find("#sweep").onclick = () => page.contains("stale") || sweep.toggle(experimentOf(state)).catch(say);
+find("#sweep").onclick = () => page.contains("stale") || change({ sweep: !sweep.running }, { newEntry: false });
 
 find("#save-program").onclick = () => save("program", "edits.py", "text/x-python");
 find("#save-page").onclick = () => {

@@ -1,5 +1,5 @@
 // All that a tab is showing, as its address holds it:
-// the model, the texts, the edits (see edits.py) and the explorer's choice.
+// the model, the texts, the edits (see edits.py), the explorer's choice, and whether to `sweep`.
 
 import { data, readAddress, writeAddress } from "../pages/dom.js";
 import { choiceIn } from "../pages/explorer.js";
@@ -25,11 +25,12 @@ export function stateInAddress() {
   } catch {
     edits = [{ kind: "damaged" }]; // as when a link was cut short. The server will say so.
   }
-  return { model, ...examplesOf(model)?.[0][1], ...Object.fromEntries(texts), edits, ...choiceIn(given) };
+  const sweep = given.sweep === "true";
+  return { model, ...examplesOf(model)?.[0][1], ...Object.fromEntries(texts), edits, ...choiceIn(given), sweep };
 }
 
 export function keepInAddress(state, newEntry) {
-  writeAddress({ ...state, edits: state.edits.length ? JSON.stringify(state.edits) : null }, newEntry);
+  writeAddress({ version: 1, ...state, edits: state.edits.length ? JSON.stringify(state.edits) : null }, newEntry);
 }
 
 // The part of a state on which the numbers depend.

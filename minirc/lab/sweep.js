@@ -12,8 +12,25 @@ export class Sweep {
     this.explorer = explorer;
   }
 
-  // Show what is known of this experiment, whose view is on show.
-  show(experiment) {
+  // Show what is known of this experiment, whose view is on show, and if `wanted` find the rest.
+  async show(experiment, wanted) {
+    const done = this.results.get(JSON.stringify(experiment))?.measured.length;
+    if (!wanted) this.stop();
+    if (!wanted || this.running || done === this.explorer.view.maps.length) return this.draw(experiment);
+    const isLatest = this.latest.begin();
+    this.running = true;
+    this.draw(experiment);
+    try {
+      await this.measure(experiment, isLatest);
+    } finally {
+      if (isLatest()) {
+        this.running = false;
+        this.draw(experiment);
+      }
+    }
+  }
+
+  draw(experiment) {
     const effects = this.results.get(JSON.stringify(experiment)) ?? null;
     const [done, total] = [effects?.measured.length, this.explorer.view.maps.length];
     this.explorer.showEffects(effects);
@@ -27,33 +44,18 @@ export class Sweep {
     this.running = false;
   }
 
-  async toggle(experiment) {
-    const wasRunning = this.running;
-    const isLatest = this.latest.begin();
-    this.running = !wasRunning;
-    this.show(experiment);
-    if (wasRunning) return;
-    try {
-      await this.measure(experiment, isLatest);
-    } finally {
-      if (isLatest()) {
-        this.running = false;
-        this.show(experiment);
-      }
-    }
-  }
-
   async measure(experiment, isLatest) {
     const key = JSON.stringify(experiment);
     const { maps } = this.explorer.view;
     if (!this.results.has(key)) {
       const { view } = await ask("view", { ...experiment, gradient: true });
+      if (!isLatest()) return;
       this.results.set(key, { measured: [], estimated: view.maps.map(({ estimate }) => estimate) });
     }
     const { measured } = this.results.get(key);
     let refusal;
     while (isLatest() && measured.length < maps.length) {
-      this.show(experiment);
+      this.draw(experiment);
       const { effect } = await ask("effect", { ...experiment, map: maps[measured.length].id }).catch((error) => {
         if (!error.refused) throw error;
         refusal = error; // a layer of the user's that cannot be edited does not hold up the others

@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from html import escape
 
+BLANKS = {" ": "␣", "\n": "↵", "\t": "⇥"}
+JOINERS = "\u200c\u200d"  # invisible, but part of a compound emoji, or of Persian spelling
+
 
 def literal(text: str) -> str:
     """Text that stays text. Half a surrogate pair becomes "?"."""
@@ -12,9 +15,10 @@ def literal(text: str) -> str:
 
 
 def visible(token: str) -> str:
-    """A token's text, in which a space can be seen. tokens.js has the same signs."""
-    signs = {" ": "␣", "\n": "↵", "\t": "⇥"}
-    return "".join(signs.get(c, c if c.isprintable() else f"U+{ord(c):04X}") for c in token)
+    """A token's text, in which even a space can be seen. tokens.js has the same signs."""
+    has_ink = any(unicodedata.category(c)[0] in "LNPS" for c in token)
+    kept = {c for c in token if has_ink and (c.isprintable() or c in JOINERS)}
+    return "".join(BLANKS.get(c, c if c in kept else f"U+{ord(c):04X}") for c in token)
 
 
 def direction(text: str) -> str:

@@ -11,9 +11,13 @@ export class Matrix {
     this.area = Object.assign(element("div.matrix"), { tabIndex: 0 });
     this.area.setAttribute("role", "application");
     this.area.setAttribute("aria-label", "A matrix. The arrow keys move from cell to cell.");
-    root.append(this.readout, this.area);
+    this.tip = Object.assign(element("p.tip"), { ariaHidden: true });
+    root.append(this.readout, this.area, this.tip);
 
-    this.area.onpointermove = (event) => point(...this.cellAt(event));
+    this.area.onpointermove = (event) => {
+      point(...this.cellAt(event));
+      this.showTip(event, root.getBoundingClientRect());
+    };
     this.area.onclick = (event) => hold(...this.cellAt(event));
     this.area.onpointerleave = leave;
     this.area.onkeydown = (event) => {
@@ -40,6 +44,7 @@ export class Matrix {
   load(chart) {
     this.chart = chart;
     this.cell = null;
+    this.tip.replaceChildren();
     this.redraw();
   }
 
@@ -73,6 +78,14 @@ export class Matrix {
       fits(down, this.at) ? "" : rowLabel(this.chart.rows.labels[i], i, this.at),
       fits(across, this.at) || this.at.numbered ? "" : columnLabel(this.chart.columns.labels[j], j, this.at),
     );
+  }
+
+  // The readout again, just above the pointer and within the figure's `box`.
+  showTip(event, box) {
+    this.tip.replaceChildren(...this.chart.describe(...this.cellAt(event)));
+    const room = box.width - this.tip.offsetWidth;
+    this.tip.style.left = `${Math.max(0, Math.min(event.clientX - box.left - this.tip.offsetWidth / 2, room))}px`;
+    this.tip.style.top = `${event.clientY - box.top - 1.5 * this.tip.offsetHeight}px`;
   }
 
   cellAt({ clientX, clientY }) {

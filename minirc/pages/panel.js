@@ -125,7 +125,7 @@ export class Panel {
   }
 
   save(format) {
-    const caption = [`${this.map.name}: ${this.title.toLowerCase()}`, this.scale];
+    const caption = [`${this.map.name}: ${this.title.toLowerCase()}`, `Model: ${this.tokens.view.model}`, this.scale];
     return saveChart(this.matrix.chart, caption, this.map.id.replace(/[^\w.]/g, "-"), format);
   }
 }

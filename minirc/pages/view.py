@@ -91,6 +91,7 @@ class View:
     def as_json(self) -> dict[str, Any]:
         """All that explorer.js needs."""
         return {
+            "model": self.model,
             "outcome": self.outcome,
             "words": self.words,
             "texts": [

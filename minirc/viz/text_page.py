@@ -23,7 +23,7 @@ __all__ = ["save_page"]
 
 MOST_TOKENS = 256  # GPT-2's maps then hold 9 million weights
 LISTED = 8  # of the likeliest next tokens
-ABOUT = "Each token attends to itself and to those before it. The last row leads to the next token."
+ABOUT = "Each token attends to itself and to those before it. Its row leads to the token after it."
 
 
 def save_page(
@@ -41,8 +41,8 @@ def save_page(
     notice = ""
     if len(given) + len(new) < total:
         notice = (
-            f"The text is too long for one page. The maps are those of tokens {start + 1:,} to "
-            f"{start + len(given) + len(new):,} of {total:,}"
+            f"A page shows at most {room} of this model's tokens. The maps are those of tokens "
+            f"{start + 1:,} to {start + len(given) + len(new):,} of {total:,}"
         ) + (", read without those before them." if start else ".")
     view, _ = read(lm, given, new, (prompt, written), notice=notice)
     write_text(path, saved_page(view, edit_list(edits)))

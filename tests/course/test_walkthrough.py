@@ -151,12 +151,24 @@ def test_the_page_holds_every_number_keeps_markup_as_text_and_loads_nothing(caps
     assert run(capsys, sentence, 4, 2, "--html", str(path)) == ""
     page = Page(path)
     assert set(sentence.split()) <= set(page.texts)
-    assert not page.tags & {"script", "img", "link"}
-    assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
+    assert "img" not in page.tags
+    assert all(
+        v.startswith(("#", "data:")) for name, v in page.attributes if name in ("href", "src")
+    )
     steps = [step for chapter in lesson(walk(sentence, 4, 2)).chapters for step in chapter.steps]
     cells = [text.lstrip("*") for text in page.texts if re.fullmatch(r"\*?-?\d+\.\d{4}", text)]
     assert cells == [number(v) for step in steps for m in step.matrices for v in m.values.flat]
     assert {line for step in steps for line in [step.equation, *step.by_hand]} <= set(page.texts)
+
+
+def test_the_heads_of_a_step_share_one_colour_scale(capsys, tmp_path):
+    run(capsys, "a b c", 6, 3, "--html", str(tmp_path / "page"))
+    page = (tmp_path / "page").read_text(encoding="utf-8")
+    for step in ("3.2", "3.3"):
+        screen = re.search(f'(?s)id="{step}">.*?</section>', page)[0]
+        shades, sizes = np.array(re.findall(r'--a:(.*?)">\*?-?(.*?)<', screen), float).T
+        assert len(shades) == 27
+        np.testing.assert_allclose(shades, sizes / sizes.max(), atol=0.006)
 
 
 @pytest.mark.parametrize(

@@ -71,8 +71,8 @@ def test_every_map_is_labelled_with_the_words_that_it_ran_on(device):
     assert [(titles[m.layer], m.head, m.rows, m.columns) for m in explanation.maps] == [
         *[("Encoder layer 0, passage", head, passage, passage) for head in (0, 1)],
         *[("Encoder layer 0, question", head, ASKED, ASKED) for head in (0, 1)],
-        ("Context to question", None, passage, ASKED),
-        ("Question to context", None, one, passage),
+        ("Passage to question", None, passage, ASKED),
+        ("Question to passage", None, one, passage),
         ("Self-attention", None, passage, passage),
         *[("Modeling layer 0", head, passage, passage) for head in (0, 1)],
         ("Pointer: question", None, one, ASKED),

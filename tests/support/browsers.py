@@ -18,6 +18,7 @@ from pathlib import Path
 import pytest
 
 FIREFOX_SETTINGS = {
+    "layout.css.prefers-color-scheme.content-override": 0,  # dark, where Chromium is light
     "network.dns.disabled": True,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
@@ -74,7 +75,7 @@ class Tab:
 
     def settle(self):
         """Wait until nothing on the page is busy, and a frame has been drawn."""
-        self.until("!$$('[aria-busy=true]').some((e) => !e.closest('[inert]'))")
+        self.until("!$('[aria-busy=true]')")
         self.js("await new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))")
         return self
 
@@ -103,10 +104,16 @@ class Tab:
 
 
 class ChromiumTab(Tab):
+    theme = "light"
+
     def __init__(self, browser):
         self.page, self.errors = browser.new_page(), []
         self.page.on("pageerror", lambda error: self.errors.append(error))
-        self._evaluate, self.close, self.reload = self.page.evaluate, self.page.close, self.page.reload
+        self._evaluate, self.close, self.reload = (
+            self.page.evaluate,
+            self.page.close,
+            self.page.reload,
+        )
         self.move, self.leave_back = self.page.mouse.move, self.page.go_back
 
     def open(self, url):
@@ -138,6 +145,8 @@ class ChromiumTab(Tab):
 
 
 class FirefoxTab(Tab):
+    theme = "dark"
+
     def __init__(self, firefox):
         self.firefox = firefox
         self.context = firefox.send("browsingContext.create", type="tab")["context"]
@@ -149,7 +158,9 @@ class FirefoxTab(Tab):
 
     def _evaluate(self, code):
         target = {"context": self.context}
-        done = self.firefox.send("script.evaluate", expression=code, target=target, awaitPromise=True)
+        done = self.firefox.send(
+            "script.evaluate", expression=code, target=target, awaitPromise=True
+        )
         assert done["type"] == "success", done["exceptionDetails"]["text"]
         return done["result"]["value"]
 
@@ -180,7 +191,9 @@ class FirefoxTab(Tab):
         self._act("pointer", {"type": "pointerMove", "x": round(x), "y": round(y)})
 
     def tap(self):
-        self._act("pointer", *({"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")))
+        self._act(
+            "pointer", *({"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp"))
+        )
 
     def press(self, *keys):
         for key in keys:
@@ -249,10 +262,14 @@ def firefox():
         Path(profile, "user.js").write_text("\n".join(lines), encoding="utf-8")
         command = [program, "--headless", "--no-remote", "--remote-debugging-port=0"]
         with log.open("wb") as output:
-            process = subprocess.Popen([*command, "--profile", profile], stdout=output, stderr=output)
+            process = subprocess.Popen(
+                [*command, "--profile", profile], stdout=output, stderr=output
+            )
         try:
             deadline = time.monotonic() + 60
-            while not (found := re.search(r"BiDi listening on (ws://\S+)\s", log.read_text("utf-8"))):
+            while not (
+                found := re.search(r"BiDi listening on (ws://\S+)\s", log.read_text("utf-8"))
+            ):
                 assert time.monotonic() < deadline, log.read_text("utf-8")
                 time.sleep(0.1)
             with client.connect(f"{found[1]}/session", max_size=None, proxy=None) as connection:
@@ -261,20 +278,3 @@ def firefox():
         finally:
             process.terminate()
             process.wait()
-
-
-@pytest.fixture(scope="package", params=[chromium, firefox])
-def new_tab(request):
-    with request.param() as opener:
-        yield opener
-
-
-@pytest.fixture
-def tab(new_tab):
-    """An error in a page's script fails the test."""
-    opened = new_tab()
-    opened.resize(1280, 720)
-    yield opened
-    errors = list(opened.errors)
-    opened.close()
-    assert not errors

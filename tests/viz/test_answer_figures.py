@@ -64,3 +64,19 @@ def test_each_word_stands_over_its_most_attended_question_word(explanation):
     assert drawn(figures.most_attended_figure(explanation))[: len(expected)] == expected
     with pytest.raises(minirc.InputError, match="does not attend to the question"):
         figures.most_attended_figure(explanation, explanation.maps[1])
+
+
+def test_a_word_without_weight_is_not_named_as_the_most_attended(explanation):
+    attention = explanation.main_map
+    attention.weights[0] = 0
+    assert drawn(figures.most_attended_figure(explanation, attention))[1] == "–"
+
+
+def test_the_grid_of_heads_has_a_row_a_layer_and_one_colour_scale():
+    explanation = tiny_reader("baseline", encoding="transformer").explain(CONTEXT, QUESTION)
+    *pictures, _ = figures.heads_figure(explanation, gradient=True).axes
+    assert [axes.get_subplotspec().rowspan.start for axes in pictures] == [0, 0, 1, 1, 2]
+    most = max(np.abs(attention.weight_times_gradient).max() for attention in explanation.maps)
+    for axes, attention in zip(pictures, explanation.maps, strict=True):
+        np.testing.assert_array_equal(axes.images[0].get_array(), attention.weight_times_gradient)
+        assert axes.images[0].get_clim() == (-most, most)

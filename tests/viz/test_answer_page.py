@@ -1,17 +1,14 @@
-"""The page as a file. test_answer_page_in_chromium.py opens it."""
+"""The page as a file. tests/pages/in_browsers opens it."""
 
-import base64
 import json
 import subprocess
 import sys
-import zlib
 
-import numpy as np
 import pytest
 
 from minirc import Tensor
 from minirc.cli import main
-from minirc.viz.answer_page import pack, save_page
+from minirc.viz.answer_page import save_page
 from tests.support.readers import tiny_reader
 
 
@@ -23,18 +20,12 @@ def ask(tmp_path, monkeypatch):
     return ["ask", "--model=model", "--context-file=passage.txt", "--question=When?", "--json"]
 
 
-def test_a_packed_value_is_within_half_a_step_of_its_rows_scale():
-    values = np.random.default_rng(0).normal(size=(4, 50)) * [[1], [1e-9], [0], [1e-44]]
-    raw = zlib.decompress(base64.b64decode(pack(values.astype(np.float32))))
-    steps, counts = np.frombuffer(raw[:16], "<f4"), np.frombuffer(raw[16:], np.int8)
-    error = np.abs(counts.reshape(4, 50) * steps[:, None] - values)
-    assert (error <= np.abs(values).max(axis=1, keepdims=True) / 253.9 + 1e-42).all()
-
-
 def test_the_page_of_a_long_passage_grows_with_its_text_alone(tmp_path):
-    context = "Owls hunt at night. " * 2000
-    save_page(tiny_reader("baseline", max_context=50).explain(context, "When?"), tmp_path / "page")
-    assert len(context) < (tmp_path / "page").stat().st_size < len(context) + 40_000
+    reader, sentence, sizes = tiny_reader("baseline", max_context=50), "Owls hunt at night. ", []
+    for count in (200, 600):
+        save_page(reader.explain(sentence * count, "When?"), tmp_path / "page")
+        sizes.append((tmp_path / "page").stat().st_size)
+    assert 1 <= (sizes[1] - sizes[0]) / len(sentence * 400) < 2.5
 
 
 def test_ask_writes_the_page_and_prints_the_same_answer(ask, capsys, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 
 from minirc.autograd import Array
 from minirc.nn.attention_map import AttentionMap
-from minirc.pages.markup import literal, phrase, quotation, ranking
+from minirc.pages.markup import literal, phrase, quotation, ranking, visible
 from minirc.pages.view import Map
 from minirc.reader.explain.labels import SENTINEL, WITH_SENTINEL, Layer, Words
 from minirc.reader.spans import Answer
@@ -53,7 +53,7 @@ def _distribution(tokens: Sequence[str], p: Array) -> str:
         f'<svg viewBox="0 0 {len(p) - 1 + width:.2f} 1" preserveAspectRatio="none" role="img" '
         f'aria-label="The probability of each token, from 0 to 1">{bars}</svg>'
         f'<p class="axis"><span>token 1</span><span>{len(p):,}</span></p>'
-        + ranking((tokens[i], p[i]) for i in np.argsort(-p, kind="stable")[:LISTED])
+        + ranking((visible(tokens[i]), p[i]) for i in np.argsort(-p, kind="stable")[:LISTED])
     )
 
 

@@ -1,0 +1,36 @@
+"""The edits as Python."""
+
+import re
+
+import numpy as np
+import pytest
+
+from minirc.lab.loading import load_any
+from tests.support.labs import cut, on_bench, reader_with_every_kind_of_map, table_of, tiny_lm
+
+AWKWARD = "Owls \"hunt\" ''' at {night} \\ in\n中 trees, " * 4
+
+
+@pytest.mark.parametrize("make", [reader_with_every_kind_of_map, tiny_lm])
+def test_the_program_prints_the_labs_numbers(make, tmp_path, capsys):
+    make().save(source := str(tmp_path / "it's a model"))
+    bench, request = on_bench(load_any(source), source)
+    request |= {"passage": AWKWARD, "prompt": "ab\nc\nab c\n"}
+    view = bench.view(request)["view"]
+    kinds = zip(["knock_out", "make_uniform", "sharpen"], view["maps"][1:], strict=False)
+    request["edits"] = [{"kind": kind, "map": each["id"]} for kind, each in kinds]
+    request["edits"].append(cut(view, None, 9, 2))
+
+    exec(bench.program(request)["text"], {})
+    printed = np.array(re.findall(r"(?m)^  (\d\.\d{6})", capsys.readouterr().out), float)
+    before, after, change = table_of(bench.view(request)).T
+    assert change.any()
+    np.testing.assert_allclose(printed, [*before, *after], atol=5.1e-4)
+
+
+def test_without_edits_the_program_prints_the_same_twice(tmp_path, capsys):
+    tiny_lm().save(source := str(tmp_path / "model"))
+    bench, request = on_bench(load_any(source), source)
+    exec(bench.program(request)["text"], {})
+    before, after = capsys.readouterr().out.removeprefix("Before").split("After")
+    assert before == after != ""

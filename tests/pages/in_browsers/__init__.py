@@ -1,0 +1,1 @@
+"""The pages in Chromium and in Firefox. As a package, these tests share one of each."""

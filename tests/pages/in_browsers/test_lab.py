@@ -1,0 +1,234 @@
+"""The lab's page, on a server that each test starts for itself."""
+
+import re
+import threading
+from types import SimpleNamespace
+from urllib.parse import urlencode
+
+import flask
+import numpy as np
+import pytest
+
+from minirc import nn
+from minirc.lab.bench import Bench
+from minirc.lab.server import create_app, listen, server_on
+from tests.support.labs import PASSAGE, PROMPT, QUESTION, tiny_lm
+from tests.support.readers import tiny_reader
+
+pytestmark = pytest.mark.slow
+
+KNOCK_OUT, UNIFORM = "[value=knock_out]", "[value=make_uniform]"
+EDITS = "#edits li span"
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """A request for which `lab.is_held(path, body)` holds is answered only after `lab.go.set()`."""
+    lm, reader, source = tiny_lm(), tiny_reader(), str(tmp_path / "lm")
+    lm.save(source)
+    app = create_app(Bench([(None, reader), (source, lm)]))
+    lab = SimpleNamespace(lm=lm, reader=reader, is_held=lambda path, body: False)
+    lab.holding, lab.go = threading.Event(), threading.Event()
+
+    @app.after_request
+    def hold(response):
+        if lab.is_held(flask.request.path, flask.request.get_json(silent=True)):
+            lab.holding.set()
+            lab.go.wait(60)
+        return response
+
+    with listen(0) as listener:
+        lab.server = server_on(listener, app)
+    threading.Thread(target=lab.server.serve_forever, args=[0.01]).start()
+    lab.url = f"http://127.0.0.1:{lab.server.port}/"
+    start = {"model": lm.name, "prompt": PROMPT, "map": "blocks.0.attention.weights.1"}
+    lab.prompt = f"{lab.url}#{urlencode(start)}"
+    yield lab
+    lab.go.set()
+    lab.server.shutdown()
+
+
+def click(tab, selector, nth=0):
+    tab.click(selector, nth)
+    return tab.settle()
+
+
+def likeliest(lm, *knocked_out, prompt=PROMPT):
+    """As a card of the result puts it."""
+    with nn.edit_attention(lm.model, nn.knock_out(lm.model, knocked_out)):
+        [(token, p)] = lm.next_tokens(prompt, 1)
+    return f"{token.translate({32: '␣', 10: '↵'})}probability {p:.3f}"
+
+
+def cards(tab):
+    return [
+        re.sub("^(Before|After|Next token)", "", card) for card in tab.texts("#result .pair > *")
+    ]
+
+
+def all_on_show(tab):
+    parts = "#result, #edits, #map-title, .cell, .tile[aria-checked=true], #effects:not([hidden])"
+    return tab.settle().texts(parts), tab.each("textarea, select", "e.checkVisibility() && e.value")
+
+
+def test_it_opens_on_an_example_and_answers_what_you_type(tab, lab):
+    tab.open(lab.url).settle()
+    texts = tab.each("#passage, #question", "e.value")
+    assert tab.text("#result mark") == lab.reader.answer(*texts).text
+    assert tab.each(".tile", "e.title") == ["Passage to question", "Question to passage"]
+    tab.enter("#example", 2)
+    assert tab.settle().each("#passage, #question", "e.value") != texts
+
+    tab.enter("#passage", PASSAGE + " <b>")
+    tab.enter("#question", QUESTION[:-1])
+    tab.focus("#question")
+    tab.press("End", "?", "Enter")
+    answer = lab.reader.answer(PASSAGE + " <b>", QUESTION)
+    assert (
+        tab.settle().text("#result .pair > *")
+        == f"Answer{answer.text}probability {answer.probability:.3f}"
+    )
+    tab.enter("#model", lab.lm.name)
+    assert len(tab.settle().texts(".tile")) == 4
+    assert not tab.visible("#passage")
+    tab.enter("#model", lab.reader.name)
+    assert tab.settle().each("#question", "e.value") == [QUESTION]
+
+
+def test_edits_add_up_and_are_undone_one_by_one(tab, lab):
+    click(tab.open(lab.prompt).settle(), KNOCK_OUT)
+    assert cards(tab) == [likeliest(lab.lm), likeliest(lab.lm, "0.1")]
+    assert tab.text(".cell").endswith(": 0.000")
+    click(click(tab, ".tile", 2), KNOCK_OUT)
+    assert tab.texts(EDITS) == ["Knock out layer 0, head 1", "Knock out layer 1, head 0"]
+    assert tab.each(".tile", "e.matches('.edited')") == [False, True, True, False]
+    assert cards(tab)[1] == likeliest(lab.lm, "0.1", "1.0")
+    assert cards(click(tab, "#edits li button"))[1] == likeliest(lab.lm, "1.0")
+    assert not click(tab, "#undo-all").visible("#edits")
+
+
+def test_a_link_is_chosen_explained_and_cut_by_keyboard(tab, lab):
+    tab.open(lab.prompt).settle().focus("#from")
+    tab.press("Home", "ArrowDown", "ArrowDown", "ArrowDown")
+    tab.settle().press("Tab", "Home", "ArrowDown", "ArrowDown")
+    with nn.record_attention(lab.lm.model) as recorded:
+        lab.lm.next_tokens(PROMPT)
+    weight = f"{recorded['blocks.0.attention.weights'].data[0, 1, 3, 2]:.3f}"
+    assert tab.settle().text(".cell") == f"a → c: {weight}"
+    assert tab.texts("#arithmetic .current td")[-1] == weight
+    assert tab.texts("#arithmetic g text") == ["query", "key", "product"]
+    assert "divided by √4" in tab.text("#arithmetic")
+    tab.press("Tab", "Enter")
+    assert tab.settle().texts(EDITS) == [
+        "Cut the link from “a” (2nd) to “c” (1st) in layer 0, head 1"
+    ]
+    assert tab.texts("#arithmetic .sum")[-1] == f"The edits then turn {weight} into 0.000."
+
+
+def test_which_heads_matter_shows_progress_and_then_the_real_effects(tab, lab):
+    lab.is_held = lambda path, body: path == "/effect" and body["map"].startswith("blocks.1")
+    click(tab.open(lab.prompt).settle(), "#sweep").until("$('progress').value === 2")
+    assert tab.texts("#progress, #sweep") == ["2 of 4", "Stop"]
+    assert click(tab, "#sweep").text("#sweep") == "Go on"
+    lab.go.set()
+    click(tab, "#sweep").until("$('#sweep').textContent.startsWith('Which')")
+
+    [(token, p)], falls = lab.lm.next_tokens(PROMPT, 1), []
+    for head in ("0.0", "0.1", "1.0", "1.1"):
+        with nn.edit_attention(lab.lm.model, nn.knock_out(lab.lm.model, [head])):
+            falls.append(np.log(p / dict(lab.lm.next_tokens(PROMPT))[token]))
+    real, estimated = np.reshape(tab.each(".cells i", "Number(e.title.split(': ')[1])"), (2, 4))
+    np.testing.assert_allclose(real, falls, rtol=0.06)
+    assert (real != estimated).any()
+    assert tab.each(".tile", "e.style.background.includes('plus')") == [fall > 0 for fall in falls]
+
+    finished = all_on_show(tab)
+    tab.reload()
+    tab.until("$$('#effects td').length === 8 && $('progress').hidden")
+    assert all_on_show(tab) == finished
+    assert not click(tab, UNIFORM).visible("#effects")  # they are no longer true
+
+
+def test_reload_and_back_bring_back_what_was_on_show(tab, lab):
+    click(tab.open(lab.prompt).settle(), ".tile", 3)
+    first = all_on_show(click(tab, UNIFORM))
+    second = all_on_show(click(tab, "#cut"))
+    tab.enter("#prompt", "abc abc")
+    third = all_on_show(tab)
+    assert first != second != third
+    tab.reload()
+    assert all_on_show(tab) == third
+    for earlier in (second, first):
+        tab.back()
+        assert all_on_show(tab) == earlier
+
+
+def test_a_late_reply_does_not_overwrite_a_newer_one(tab, lab):
+    tab.open(lab.prompt).settle()
+    lab.is_held = lambda path, body: path == "/view" and body["prompt"] == "bb"
+    tab.enter("#prompt", "bb")
+    assert lab.holding.wait(60)
+    tab.enter("#prompt", "cac")
+    newer, count = all_on_show(tab), "performance.getEntriesByType('resource').length"
+    answered = tab.js(count)
+    lab.go.set()
+    tab.until(f"{count} > {answered}")
+    tab.js("await new Promise((go) => setTimeout(go, 200))")
+    assert all_on_show(tab) == newer
+    assert cards(tab)[0] == likeliest(lab.lm, prompt="cac")
+
+
+def test_a_text_that_cannot_be_read_gets_a_message_and_nothing_is_lost(tab, lab):
+    before = all_on_show(click(tab.open(lab.prompt).settle(), KNOCK_OUT))
+    for text, message in [(" ", "blank"), ("a" * 17, "at most 16"), ("a" * 30_000, "too long")]:
+        tab.enter("#prompt", text)
+        assert message in tab.settle().text("#message")
+        assert tab.each("#prompt", "e.value") == [text]
+        assert (tab.texts(EDITS), cards(tab)) == (["Knock out layer 0, head 1"], [])
+    tab.enter("#prompt", PROMPT)
+    assert all_on_show(tab)[0][:3] == before[0][:3]
+    assert not tab.visible("#message")
+
+    lab.server.shutdown()
+    lab.server.server_close()
+    assert "start it again" in click(tab, UNIFORM).text("#message")
+
+
+def test_an_address_that_was_cut_short_can_be_recovered_from(tab, lab):
+    tab.open(f"{lab.prompt}&edits=%5B%7B%22kind").settle()
+    assert "damaged" in tab.text("#message")
+    assert cards(click(tab, "#undo-all"))[0] == likeliest(lab.lm)
+
+
+def test_two_tabs_do_not_share_their_edits(tab, new_tab, lab):
+    click(tab.open(lab.prompt).settle(), KNOCK_OUT)
+    other = new_tab().open(lab.prompt).settle()
+    seen = other.texts(EDITS), cards(other)[0]
+    other.close()
+    assert seen == ([], likeliest(lab.lm))
+    assert len(tab.texts(EDITS)) == 1
+
+
+def test_the_saved_page_and_program_hold_the_present_view(tab, lab, tmp_path, capsys):
+    click(click(tab.open(lab.prompt).settle(), KNOCK_OUT), ".tile", 2)
+    click(tab, "#sweep").until("$$('#effects td').length === 8 && $('progress').hidden")
+    parts = ".pair, table, #map-title, .cell, .sum"
+    on_show = tab.settle().texts(f":is(aside, main) :is({parts})")
+    exec(tab.download("#save-program"), {})
+    after = capsys.readouterr().out.split("After")[1]
+    assert f"{max(map(float, re.findall(r'0[.][0-9]+', after))):.3f}" in cards(tab)[1]
+
+    (tmp_path / "page.html").write_bytes(tab.download("#save-page"))
+    lab.server.shutdown()
+    tab.open((tmp_path / "page.html").as_uri()).settle()
+    assert tab.texts(parts) == on_show
+    assert tab.texts(".edited li") == ["Knock out layer 0, head 1"]
+
+
+def test_on_a_phone_the_result_stays_in_sight_while_you_edit(tab, lab):
+    tab.resize(390, 844)
+    click(click(tab.open(lab.url).settle(), KNOCK_OUT), "#cut")
+    assert tab.js("document.documentElement.scrollWidth") <= 390
+    assert tab.box("#result")["bottom"] < 0 < tab.box("#pinned")["bottom"] <= 845
+    assert tab.texts("#pinned mark") == tab.texts("#result mark")
+    assert min(tab.each("button, select", "e.checkVisibility() ? e.offsetHeight : 99")) >= 44
