@@ -19,18 +19,22 @@ from typing import Any
 import numpy as np
 
 import minirc
-from benchmarks.language_workloads import GPTSteps, SharedBlock
+from benchmarks.generating import TOKENS
+from benchmarks.language_workloads import GPTSteps, Products, SharedBlock
 from benchmarks.measuring import compare, timed
 from benchmarks.workloads import TransformerBlock, Workload
 from minirc import InputError, Tensor, nn
 from minirc.files.hub import find
+from minirc.lm import LanguageModel
 from minirc.lm.published import EXAMPLE
 
 STEPS: dict[str, Callable[[], Workload]] = {
     "step": partial(GPTSteps, workers=2),
     "step-alone": GPTSteps,
+    "step-products": partial(Products, 12 * 64, 128, blocks=4),
     "block": TransformerBlock,
     "block-shared": SharedBlock,
+    "block-products": partial(Products, 32 * 128, 256, blocks=1),
 }
 CASES = ["gpt2", *STEPS, "blockwise"]
 
@@ -60,6 +64,15 @@ def gpt2(rounds: int) -> None:
     ):
         ours, theirs = (statistics.median(turn[i][key] for turn in turns[1:]) for i in (0, 1))
         row(case, ours, theirs, digits)
+    print(f"| `gpt2`: the products alone, s | {_products_alone(files[0].parent):.2f} | | |")
+
+
+def _products_alone(folder: Path) -> float:
+    """What the tokens cost if each took no more than a vector times every matrix."""
+    model = LanguageModel.load(folder).model
+    matrices = [p.data for block in model.blocks for p in block.parameters() if p.ndim == 2]
+    pairs = [(np.ones(len(m), m.dtype), m) for m in (*matrices, model.tokens.weight.data.T)]
+    return TOKENS * statistics.median(timed(lambda: [x @ m for x, m in pairs]) for _ in range(50))
 
 
 def _generating(library: str, folder: str) -> dict[str, Any]:

@@ -55,6 +55,35 @@ class SharedBlock(TransformerBlock):
         return loss, lambda: [workers.backward(None, 2) for _ in range(self.repeats)]
 
 
+@dataclass
+class Products(Workload):
+    """Only the matrix products of so many blocks' linear layers, forward and backward."""
+
+    tokens: int
+    dim: int
+    blocks: int
+    repeats = 4
+
+    def setup(self, library: str, device: str) -> Work:
+        rng, narrow, wide = np.random.default_rng(0), self.dim, 4 * self.dim
+        shapes = [*[(narrow, narrow)] * 4, (narrow, wide), (wide, narrow)] * self.blocks
+        weights: list[Any] = [rng.random(shape, np.float32) for shape in shapes]
+        xs: dict[int, Any] = {n: rng.random((self.tokens, n), np.float32) for n in (narrow, wide)}
+        if library == "torch":
+            import torch
+
+            weights = [torch.from_numpy(weight) for weight in weights]
+            xs = {n: torch.from_numpy(x) for n, x in xs.items()}
+
+        def products() -> None:
+            for weight in weights * self.repeats:
+                x = xs[len(weight)]
+                y = x @ weight
+                _ = y @ weight.T, x.T @ y
+
+        return float((xs[narrow] @ weights[0]).mean()), products
+
+
 def _weighted_sum(block: nn.Module, xs: Any, upstreams: Any, batch: None, rows: range) -> Tensor:
     """A loss whose gradient at the block's output is the upstream one."""
     return block(xs[rows.start]).reshape(-1) @ Tensor(upstreams[rows.start].reshape(-1)) * 2
