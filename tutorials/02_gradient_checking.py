@@ -1,30 +1,127 @@
 # %% [markdown]
 # # 2. Gradient checking
 #
-# ## The question
-#
-# A wrong gradient seldom crashes. The model just learns more slowly, or learns something else. How
-# can we test a backward pass when the only thing that we trust is the forward pass?
+# After this lesson you can test any backward pass against its forward pass, and you know three ways
+# in which such a test can mislead you. It follows lesson 1.
+
+# %%
+# Installs minirc where it is missing, as on Colab. Anywhere else this cell does nothing.
+import importlib.util
+import os
+import subprocess
+import sys
+
+if not getattr(importlib.util.find_spec("minirc"), "origin", None):
+    address = ".."  # a checkout, a git URL or a wheel
+    here = os.path.dirname(globals().get("__file__", "")) or "."
+    command = [sys.executable, "-m", "pip", "install", address]
+    pip = subprocess.run(command, cwd=here, capture_output=True, text=True)
+    if pip.returncode:
+        sys.exit(
+            f"{pip.stderr}\npip could not install minirc from {address}. Ask your instructor for "
+            "the course's git URL or wheel, set `address` above to it, and run this again."
+        )
+    importlib.invalidate_caches()
 
 # %%
 import numpy as np
 
 import minirc
-from minirc import Tensor
+from minirc import Tensor, optim, primitive
+from minirc.course import exercises
+from minirc.course.diagrams import diagram
 from minirc.course.lessons import new_plot, show
 
+np.set_printoptions(precision=3, suppress=True)
+
 # %% [markdown]
-# ## The equation
+# ## The problem
 #
-# Nudge the input both ways, and see how far the output moves. This is the *central difference*:
+# In lesson 1 we gave the engine a tanh with a backward of our own, and the engine took our word for
+# it. Suppose that we had slipped, and written $1 - y$ for $1 - y^2$. Here is that lesson's network,
+# trained once with each.
 #
-# $$f'(x) = \frac{f(x + h) - f(x - h)}{2h} - \frac{h^2}{6} f'''(x) - \dots$$
+# **Predict.** With the wrong derivative, does training crash, does the loss rise, or does it fall?
 #
-# ## By hand
+# <details><summary>Answer</summary>
 #
-# Take $f(x) = x^3$ at $x = 2$, where the slope is 12. With $h = 0.1$:
-# $(9.261 - 6.859) / 0.2 = 12.01$. The error is $h^2 f'''/6 = 0.01$, as the equation says. A
-# one-sided difference gives $(9.261 - 8) / 0.1 = 12.61$.
+# It falls steeply at first, and then wanders. The wrong factor $1 - y$ is positive like the right
+# one, so each example's share keeps its sign, and the last layer's gradient does not pass through
+# the tanh at all. The model just ends up worse than it could be.
+#
+# </details>
+
+
+# %%
+@primitive
+def tanh(x):
+    y = np.tanh(x)
+    return y, lambda grad: grad * (1 - y * y)
+
+
+@primitive
+def slipped_tanh(x):
+    y = np.tanh(x)
+    return y, lambda grad: grad * (1 - y)
+
+
+inputs, rng = np.linspace(-3, 3, 64)[:, None], np.random.default_rng(0)
+start = [0.5 * rng.normal(size=shape) for shape in [(1, 16), (16,), (16, 1), (1,)]]
+
+
+def train(bend):
+    w1, b1, w2, b2 = weights = [Tensor(array.copy(), requires_grad=True) for array in start]
+    optimizer, losses = optim.SGD(weights, lr=0.05), []
+    for _ in range(1000):
+        loss = ((bend(Tensor(inputs) @ w1 + b1) @ w2 + b2 - np.sin(inputs)) ** 2).mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    return losses
+
+
+right, slipped = train(tanh), train(slipped_tanh)
+print(f"From {right[0]:.2f} to {right[-1]:.4f}, or with the slip to {slipped[-1]:.4f}.")
+axes = new_plot(xlabel="step", ylabel="loss", yscale="log")
+axes.plot(right, label="1 − y²")
+axes.plot(slipped, label="1 − y")
+axes.legend()
+show(axes, "02-slip")
+assert 2 * right[-1] < slipped[-1] < slipped[0] / 5
+
+# %% [markdown]
+# If you had seen only the upper curve, you would have blamed the learning rate or the size of the
+# network. That the loss fell does not show that a gradient is right. We need a test that relies on
+# the forward pass alone.
+#
+# ## A slope from the forward pass
+#
+# Lesson 1 nudged each weight, which is too slow for training. For a test on a tiny input it is fast
+# enough, but we have to know how accurate it is. Taylor's series gives the value of $f$ a step $h$
+# to either side of $x$:
+#
+# $$f(x + h) = f(x) + h f'(x) + \frac{h^2}{2} f''(x) + \frac{h^3}{6} f'''(x) + \dots$$
+#
+# $$f(x - h) = f(x) - h f'(x) + \frac{h^2}{2} f''(x) - \frac{h^3}{6} f'''(x) + \dots$$
+#
+# Take $f(x)$ from the first line and divide by $h$. That is the *one-sided difference* of lesson 1,
+# and it is off by about $h f''(x) / 2$. Subtract the second line from the first instead, and the
+# terms in $h^2$ cancel. Dividing by $2h$ leaves the *central difference*:
+#
+# $$\frac{f(x + h) - f(x - h)}{2h} = f'(x) + \frac{h^2}{6} f'''(x) + \dots$$
+#
+# Its error shrinks with $h^2$, so a step ten times smaller is a hundred times more accurate.
+#
+# **Predict.** The slope of $x^3$ at $x = 2$ is 12. From the error terms, what do the two
+# differences give with $h = 0.1$?
+#
+# <details><summary>Answer</summary>
+#
+# Here $f'' = 12$ and $f''' = 6$. The one-sided difference is off by about $0.1 \cdot 12 / 2 = 0.6$,
+# and gives 12.61. The central one is off by $0.01 \cdot 6 / 6$, and gives 12.01.
+#
+# </details>
 
 
 # %%
@@ -32,114 +129,276 @@ def central(f, x, h):
     return (f(x + h) - f(x - h)) / (2 * h)
 
 
-print(f"central {central(lambda x: x**3, 2, 0.1):.4f}, one-sided {(2.1**3 - 2**3) / 0.1:.4f}")
-assert np.isclose(central(lambda x: x**3, 2, 0.1), 12.01)
+estimate = central(lambda x: x**3, 2, 0.1)
+print(f"one-sided {(2.1**3 - 2**3) / 0.1:.4f}, central {estimate:.4f}")
+assert np.isclose(estimate, 12.01)
 
 # %% [markdown]
-# ## A picture: step size and precision
+# ## Break it: too small a step
 #
-# A smaller step should be better, but each $f$ is rounded, and dividing by $2h$ magnifies that. The
-# error is about $h^2 + \varepsilon / h$, where $\varepsilon$ is $10^{-16}$ in float64 and $10^{-7}$
-# in float32. Predict where each curve has its lowest point.
+# A computer rounds every result. The relative error $\varepsilon$ is about $10^{-16}$ for the type
+# float64, and $10^{-7}$ for float32, which networks usually train in. Our two values of $f$ are
+# nearly equal, so their difference keeps their rounding errors and little else, and dividing by
+# $2h$ magnifies those. For a function whose values and derivatives are near 1, the whole error is
+# roughly
+#
+# $$h^2 + \frac{\varepsilon}{h}$$
+#
+# **Predict.** Which step is best for each type? Look for the $h$ at which the two terms are equal.
+#
+# <details><summary>Answer</summary>
+#
+# They are equal at $h = \varepsilon^{1/3}$, which is about $5 \cdot 10^{-6}$ for float64 and
+# $5 \cdot 10^{-3}$ for float32. The error there is about $\varepsilon^{2/3}$, so we can hope for
+# eleven right digits from one type and five from the other.
+#
+# </details>
 
 # %%
 steps, points = np.logspace(-12, 0, 49), np.linspace(0.5, 1.5, 101)
 axes = new_plot(xscale="log", yscale="log", xlabel="step h", ylabel="median error in exp'(x)")
-best = {}
-for dtype in (np.float32, np.float64):
+for dtype, expected in [(np.float32, 5e-3), (np.float64, 5e-6)]:
     x = points.astype(dtype)
     errors = [np.median(abs(central(np.exp, x, dtype(h)) - np.exp(points))) for h in steps]
-    best[dtype] = min(errors)
-    print(f"{dtype.__name__}: {min(errors):.0e} at best, with h = {steps[np.argmin(errors)]:.0e}")
+    best = steps[np.argmin(errors)]
+    print(f"{dtype.__name__}: an error of {min(errors):.0e} at best, with h = {best:.0e}")
     axes.plot(steps, errors, ".-", label=dtype.__name__)
+    assert expected / 10 < best < expected * 10
 axes.legend()
 show(axes, "02-step-size")
-assert best[np.float64] < 1e-4 * best[np.float32]
 
 # %% [markdown]
-# Rounding rules the left of each V, and the function's bend the right. Float32 never gets more
-# than about five digits, and only in a narrow range of steps. So `minirc.gradcheck` works on
-# float64 copies, even of a float32 model.
+# Rounding makes the left arm of each V, and the function's bend makes the right arm. On the far
+# left, $x + h$ rounds to $x$ in float32, and the estimate is simply 0. So check in float64, even a
+# model that trains in float32.
 #
-# ## Kinks
+# ## A checker in a dozen lines
 #
-# ReLU has slope 0 on the left of zero and 1 on the right. Within $h$ of zero the difference
-# straddles the kink and reports something between the two, although the backward is right.
+# A difference needs one number to watch, but most functions return an array $y$. We make one number
+# by choosing an array $r$ of the same shape, and taking $L = \sum_i r_i y_i$. Then $\bar{y} = r$,
+# and we can reach $\bar{x}$ by two independent roads.
 
 # %%
-x = Tensor(np.array([1e-7]), requires_grad=True)
-x.relu().sum().backward()
-numeric = central(lambda x: np.maximum(x, 0), 1e-7, 1e-5)
-print(f"autograd {x.grad[0]}, central difference {numeric:.3f}")
-
-report = minirc.gradcheck(lambda x: x.relu(), np.array([-1.0, 0.0, 1.0]))
-print("gradcheck passes, and counts the kinks:", report.kinks)
-assert report.kinks == 1
+boxes = {"x": (0, 1), "f, then Σ r·y#1": (1, 0), "backward pass": (2, 0), "compare": (3, 1)}
+boxes |= {"f, then Σ r·y#2": (1, 2), "central\ndifferences": (2, 2), "error": (4, 1)}
+arrows = [
+    ("x", "f, then Σ r·y#1", "(n,)", "|-"),
+    ("f, then Σ r·y#1", "backward pass", "one L"),
+    ("backward pass", "compare", "gradient (n,)", "-|"),
+    ("x", "f, then Σ r·y#2", "x ± h, (n,)", "|-"),
+    ("f, then Σ r·y#2", "central\ndifferences", "2n values of L"),
+    ("central\ndifferences", "compare", "slopes (n,)", "-|"),
+    ("compare", "error", "one number"),
+]
+show(diagram(boxes, arrows), "02-diagram")
 
 # %% [markdown]
-# ## Why summing a softmax checks nothing
-#
-# A difference needs one number, and the usual way to get one is to sum the outputs. But a softmax
-# sums to 1 whatever its input, so the true gradient of that sum is 0. This backward is as wrong as
-# can be, and passes.
+# The lower road nudges one entry of $x$ at a time. Our checker returns the largest gap between the
+# two roads. The library's checker, `minirc.gradcheck`, returns a report if all is well, and raises
+# an error otherwise. The two agree on both of our tanhs.
 
 
 # %%
-@minirc.primitive
+def largest_error(f, x, r, h=1e-5):
+    tensor = Tensor(x, requires_grad=True)
+    (f(tensor) * r).sum().backward()
+
+    slopes = np.zeros_like(x)
+    for index in np.ndindex(x.shape):
+        nudge = np.zeros_like(x)
+        nudge[index] = h
+        above, below = ((f(Tensor(x + step)).data * r).sum() for step in (nudge, -nudge))
+        slopes[index] = (above - below) / (2 * h)
+    return abs(tensor.grad - slopes).max()
+
+
+def diagnosis(f, *arguments):
+    """None if minirc.gradcheck passes, and otherwise its error."""
+    try:
+        minirc.gradcheck(f, *arguments)
+    except minirc.GradcheckError as error:
+        return error
+
+
+x, r = np.array([0.5, -1.0, 2.0]), rng.normal(size=3)
+for f in (tanh, slipped_tanh):
+    error, passes = largest_error(f, x, r), diagnosis(f, x) is None
+    print(f"{f.name}: our error is {error:.0e}, and gradcheck", "passes" if passes else "fails")
+    assert (error < 1e-8) == passes == (f is tanh)
+
+# %% [markdown]
+# ## Break it: sum the outputs
+#
+# Why a random $r$, when summing the outputs would be simpler? Consider the *softmax*, which turns
+# any scores into probabilities. It takes exponentials to make them positive, and divides by their
+# sum:
+#
+# $$y_i = \frac{e^{x_i}}{\sum_j e^{x_j}}$$
+#
+# Built from Tensor operations, it gets its backward from autograd. We also write it as a primitive
+# whose backward is as wrong as can be: it always returns zeros.
+#
+# **Predict.** Does the lazy softmax pass our check when $r$ is all ones?
+#
+# <details><summary>Answer</summary>
+#
+# Yes. Probabilities sum to 1 whatever the scores are, so $L$ is constant and its true gradient is
+# zero. With a random $r$, it matters which output grows at the expense of which, and the check
+# fails as it should.
+#
+# </details>
+
+
+# %%
+def plain_softmax(x):
+    return x.exp() / x.exp().sum()
+
+
+@primitive
 def lazy_softmax(x):
-    y = np.exp(x) / np.exp(x).sum()
-    return y, lambda grad: np.zeros_like(x)
+    return np.exp(x) / np.exp(x).sum(), lambda grad: np.zeros_like(x)
 
 
-def largest_error(function, x, weights):
-    """Autograd against differences, for the single number sum(weights * function(x))."""
-    leaf = Tensor(x, requires_grad=True)
-    (function(leaf) * weights).sum().backward()
+assert np.allclose(plain_softmax(Tensor(x)).data, minirc.softmax(Tensor(x)).data)
+assert largest_error(plain_softmax, x, r) < 1e-8
 
-    def along(direction):
-        return lambda t: (function(Tensor(x + t * direction)).data * weights).sum()
-
-    numeric = [central(along(direction), 0, 1e-5) for direction in np.eye(len(x))]
-    return abs(leaf.grad - numeric).max()
-
-
-x = np.array([0.5, -1.0, 2.0])
-summed = largest_error(lazy_softmax, x, np.ones(3))
-weighted = largest_error(lazy_softmax, x, np.random.default_rng(0).normal(size=3))
-print(f"error with a plain sum {summed:.0e}, with random weights {weighted:.0e}")
+summed, weighted = (largest_error(lazy_softmax, x, choice) for choice in (np.ones(3), r))
+print(f"The lazy softmax is off by {summed:.0e} with ones, and by {weighted:.0e} with a random r.")
 assert summed < 1e-9 < 1e-2 < weighted
+
+# %% [markdown]
+# ## Break it: check on a corner
+#
+# The check can also accuse a backward that is right. The function *ReLU*, $\max(x, 0)$, has slope 0
+# to the left of zero and slope 1 to the right. Taylor's series does not hold across that corner, or
+# *kink*. Within $h$ of it, the difference measures a little of each side, and reports a slope
+# between the two.
+#
+# `minirc.gradcheck` notices when the slopes on the two sides differ. It then asks only that the
+# gradient lie between them, and checks again a little way off.
+
+# %%
+ours = largest_error(minirc.relu, np.array([1e-7]), np.ones(1))
+report = minirc.gradcheck(minirc.relu, np.array([-1.0, 0.0, 1.0]))
+print(f"Our checker reports an error of {ours:.3f}. gradcheck passes, with {report.kinks} kink.")
+assert ours > 0.4
+assert report.kinks == 1
 
 # %% [markdown]
 # ## From "wrong" to "where"
 #
-# `gradcheck` always uses random weights. When a check fails, it replays the operations one at a
-# time to find the one at fault, and looks for a pattern in its error. Find the mistake in `scores`
-# yourself, then run the cell.
+# In a model of a hundred operations, "the gradient is wrong" is little help. But the graph records
+# every operation with its inputs, so `minirc.gradcheck` can check each one alone. It then looks for
+# a pattern in the error, such as a flipped sign or a missing transpose.
+#
+# **Predict.** One of the two primitives below has a wrong backward. Which, and how will its
+# gradient compare with the true one?
+#
+# <details><summary>Answer</summary>
+#
+# `row_mean`. Each of a row's 4 entries moves the mean by a quarter of its own change, and the
+# backward leaves out that quarter. Its gradient is 4 times too large.
+#
+# </details>
 
 
 # %%
-@minirc.primitive
-def scores(q, k):
-    root = q.shape[-1] ** 0.5
-    return q @ k.T / root, lambda grad: (grad @ k, grad.T @ q / root)
+@primitive
+def square(x):
+    return x * x, lambda grad: 2 * x * grad
 
 
-def attention(q, k, v):
-    return minirc.softmax(scores(q, k)) @ v
+@primitive
+def row_mean(x):
+    return x.mean(axis=1, keepdims=True), lambda grad: grad * np.ones_like(x)
 
 
-try:
-    minirc.gradcheck(attention, *np.random.default_rng(0).normal(size=(3, 5, 16)))
-except minirc.GradcheckError as error:
-    print(f"operation: {error.primitive}\nargument:  {error.input}\ncause:     {error.cause}")
-    print(error.advice)
-    found = error.primitive, error.cause
-assert found == ("scores", "constant factor")
+def variance(x):
+    return row_mean(square(x - x.mean(axis=1, keepdims=True)))
+
+
+error = diagnosis(variance, rng.normal(size=(3, 4)))
+print(f"operation: {error.primitive}\ncause:     {error.cause}\n{error.advice}")
+assert (error.primitive, error.cause) == ("row_mean", "constant factor")
 
 # %% [markdown]
 # ## Exercises
 #
-# `derive_softmax`, `derive_cross_entropy` and `debug_rms_norm`. The hints that
-# `minirc exercises check work` gives are this diagnosis.
+# Write each answer in its cell, and run the cell to have it checked. The check reads that cell
+# alone, and its hints are the diagnosis that you have just seen.
 #
-# To discuss: a check compares the backward with the forward. What kind of bug can it never find?
+# `derive_softmax`: write the backward of a softmax along the last axis. Every output of a row
+# depends on every input of that row. Work out $\partial y_i / \partial x_j$ by the quotient rule,
+# for $i = j$ and for $i \ne j$. Then multiply by $\bar{y}_i$ and sum over $i$. The forward
+# subtracts the row's largest score, which changes no probability and keeps the exponentials from
+# overflowing.
+
+
+# %%
+@primitive
+def softmax(x):
+    exponentials = np.exp(x - x.max(axis=-1, keepdims=True))
+    y = exponentials / exponentials.sum(axis=-1, keepdims=True)
+
+    def backward(grad):
+        raise NotImplementedError  # your code here
+
+    return y, backward
+
+
+exercises.check("derive_softmax")
+
+# %% [markdown]
+# `derive_cross_entropy`: a classifier gives each class a score, called a *logit*. Its usual loss,
+# the *cross-entropy*, is $-\ln$ of the probability that the softmax gives to the right class $t$.
+# For one example that is $\ln \sum_j e^{x_j} - x_t$. Here `logits` is (batch, classes), `targets`
+# holds each example's $t$, and the result is the mean over the batch. `grad` is one number, which
+# need not be 1. A keyword argument such as `targets` gets no gradient.
+
+
+# %%
+@primitive
+def cross_entropy(logits, *, targets):
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    log_p = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    rows = np.arange(len(logits))
+
+    def backward(grad):
+        raise NotImplementedError  # your code here
+
+    return -log_p[rows, targets].mean(), backward
+
+
+exercises.check("derive_cross_entropy")
+
+# %% [markdown]
+# `debug_rms_norm`: this function divides each row of the Tensor `x` by its root mean square, and
+# multiplies it by a learned `gain`. Its values are right, and it has no backward of its own to get
+# wrong. Still its gradient is wrong. Mend one line.
+
+
+# %%
+def rms_norm(x, gain):
+    mean_square = (x.data * x.data).mean(axis=-1, keepdims=True)
+    return x / (mean_square + 1e-5) ** 0.5 * gain
+
+
+exercises.check("debug_rms_norm")
+
+# %% [markdown]
+# ## To discuss
+#
+# 1. A gradient check compares the backward with the forward. What kind of bug can it never find?
+# 2. Our checker needs two forward passes for each entry of $x$. How could two passes in all test a
+#    gradient with a million entries?
+# 3. At which inputs would `slipped_tanh` pass the check? What does that say about choosing test
+#    inputs?
+#
+# ## Further reading
+#
+# - Andrej Karpathy (2019), *A Recipe for Training Neural Networks*. Why training fails silently,
+#   and a routine that finds such faults early.
+# - Jorge Nocedal and Stephen Wright (2006), *Numerical Optimization*, second edition. Section 8.1
+#   derives the errors of both differences, and the best step for each.
+# - David Goldberg (1991), *What Every Computer Scientist Should Know About Floating-Point
+#   Arithmetic*. Read the part on cancellation, which makes the left arm of the V.

@@ -1,0 +1,360 @@
+# %% [markdown]
+# # 14. Second derivatives
+#
+# After this lesson you can differentiate a gradient, measure how sharply a loss curves, and predict
+# from that the learning rate at which training blows up. It follows lessons 1, 2, 12 and 13. It
+# also uses eigenvalues, and recalls what it needs of them.
+
+# %%
+# Installs minirc where it is missing, as on Colab. Anywhere else this cell does nothing.
+import importlib.util
+import os
+import subprocess
+import sys
+
+if not getattr(importlib.util.find_spec("minirc"), "origin", None):
+    address = ".."  # a checkout, a git URL or a wheel
+    here = os.path.dirname(globals().get("__file__", "")) or "."
+    command = [sys.executable, "-m", "pip", "install", address]
+    pip = subprocess.run(command, cwd=here, capture_output=True, text=True)
+    if pip.returncode:
+        sys.exit(
+            f"{pip.stderr}\npip could not install minirc from {address}. Ask your instructor for "
+            "the course's git URL or wheel, set `address` above to it, and run this again."
+        )
+    importlib.invalidate_caches()
+
+# %%
+import numpy as np
+
+import minirc
+from minirc import Tensor, primitive
+from minirc.autograd.graph import topological_order
+from minirc.course import exercises
+from minirc.course.diagrams import diagram
+from minirc.course.lessons import new_plot, show
+
+np.set_printoptions(precision=3, suppress=True)
+rng = np.random.default_rng(0)
+
+# %% [markdown]
+# ## The problem
+#
+# We fit a cubic to $\sin x$ by gradient descent. The model is one matrix product: each row of $X$
+# holds $1$, $x$, $x^2$ and $x^3$ for one example, and $w$ holds the four coefficients. Two learning
+# rates that differ by a fifth start from the same gradient, and end very differently.
+
+# %%
+points = np.linspace(-2, 2, 64)
+X, targets = points[:, None] ** np.arange(4), np.sin(points)  # (64, 4) and (64,)
+
+
+def cubic_loss(w):
+    return ((Tensor(X) @ w - targets) ** 2).mean()
+
+
+def descend(rate, steps):
+    w, losses = Tensor(np.zeros(4), requires_grad=True), []
+    for _ in range(steps):
+        loss, w.grad = cubic_loss(w), None
+        loss.backward()
+        w.data = w.data - rate * w.grad
+        losses.append(loss.item())
+    return losses
+
+
+axes = new_plot(xlabel="step", ylabel="loss", yscale="log")
+for rate in (0.08, 0.096):
+    losses = descend(rate, 60)
+    axes.plot(losses, label=f"learning rate {rate}")
+    assert losses[-1] < 0.01 if rate == 0.08 else losses[-1] > 100
+axes.legend()
+show(axes, "14-two-rates")
+
+# %% [markdown]
+# The gradient says which way is down, but not how soon the ground rises again. That depends on how
+# fast the gradient itself changes, which is a second derivative.
+#
+# Could we get it by running the backward pass on the gradient? Not with lesson 13's engine, nor
+# with minirc's `backward()`. Their rules compute on bare arrays, so nothing records how the
+# gradient was made, and there is no graph to walk.
+
+# %%
+w = Tensor(np.zeros(4), requires_grad=True)
+cubic_loss(w).backward()
+print("The gradient is a bare", type(w.grad).__name__)
+assert isinstance(w.grad, np.ndarray)
+
+# %% [markdown]
+# ## A backward pass that is recorded
+#
+# A backward pass is only more arithmetic. The rule for tanh, $\bar{y} \, (1 - y^2)$, is two
+# products and a subtraction. If we do those on Tensors, the engine records them as it would any
+# forward pass. The gradient then comes out as a Tensor with a graph behind it, and we can
+# differentiate it again.
+#
+# So we write lesson 13's rules once more, with Tensors in place of arrays. Each takes the result's
+# gradient `g`, the result `y`, and the inputs. The walk is the same as before, over minirc's graph.
+# To stay short, this version handles single numbers only.
+
+# %%
+RULES = {
+    "add": lambda g, y, a, b: (g, g),
+    "subtract": lambda g, y, a, b: (g, -g),
+    "negative": lambda g, y, x: (-g,),
+    "multiply": lambda g, y, a, b: (g * b, g * a),
+    "tanh": lambda g, y, x: (g * (1 - y * y),),
+}
+
+
+def derivative(output, x, rules=RULES):
+    grads = {output: Tensor(1.0)}
+    for y in reversed(topological_order(output)):
+        if y.node is not None:
+            shares = rules[y.node.primitive.name](grads[y], y, *y.node.inputs)
+            for source, share in zip(y.node.inputs, shares, strict=True):
+                grads[source] = grads[source] + share if source in grads else share
+    return grads[x]
+
+
+# %% [markdown]
+# The rules use only operations that have rules themselves. So we can repeat the trick as often as
+# we like. The library's form is `minirc.grad(y, [x])`, which handles arrays and all of minirc's
+# operations, and returns a tuple with a Tensor for each `x`.
+#
+# **Predict.** Lesson 1's example was $L = x^4 + x^2$, with the slope 36 at $x = 2$. What are its
+# second and third derivatives there?
+#
+# <details><summary>Answer</summary>
+#
+# The first derivative is $4x^3 + 2x$. The second is $12x^2 + 2 = 50$, and the third is $24x = 48$.
+#
+# </details>
+
+# %%
+x = Tensor(2.0, requires_grad=True)
+ours = theirs = (x * x) * (x * x + 1)
+for order, expected in [(1, 36), (2, 50), (3, 48)]:
+    ours, (theirs,) = derivative(ours, x), minirc.grad(theirs, [x])
+    print(f"derivative {order}: ours {ours.item()}, minirc's {theirs.item()}")
+    assert ours.item() == theirs.item() == expected
+
+# %% [markdown]
+# ## Break it: a rule that leaves the graph
+#
+# It is an easy slip to write `y.data` for `y` in a rule. The numbers are the same. We try it on
+# $f(x) = x \tanh x$, whose first derivative is $\tanh x + x \, (1 - y^2)$, with $y = \tanh x$.
+#
+# **Predict.** With that slip in the rule for tanh, which is wrong: the first derivative, the
+# second, or both?
+#
+# <details><summary>Answer</summary>
+#
+# Only the second. The factor $1 - y^2$ has the right value, but the engine takes it for a constant,
+# and drops the term that comes from its change. No check of first derivatives can see this.
+# `minirc.gradcheck(f, x, order=2)` checks second derivatives as well.
+#
+# </details>
+
+# %%
+slipped = RULES | {"tanh": lambda g, y, x: (g * (1 - y.data * y.data),)}
+x, results = Tensor(1.0, requires_grad=True), []
+for name, rules in [("right rule:  ", RULES), ("with y.data: ", slipped)]:
+    first = derivative(x * x.tanh(), x, rules)
+    second = derivative(first, x, rules)
+    print(f"{name} first {first.item():.4f}, second {second.item():.4f}")
+    results.append((first.item(), second.item()))
+
+y = np.tanh(1.0)
+assert np.allclose(results[0], [y + (1 - y * y), 2 * (1 - y * y) * (1 - y)], atol=1e-5)
+assert np.allclose(results[1], [y + (1 - y * y), 2 * (1 - y * y)], atol=1e-5)
+
+# %% [markdown]
+# ## Many weights: the Hessian
+#
+# With $n$ weights, the gradient $g$ has $n$ entries, and each has a derivative by each weight.
+# These form the *Hessian*, the symmetric $n \times n$ matrix
+# $H_{ij} = \partial g_i / \partial w_j$. For a million weights it has $10^{12}$ entries, far too
+# many to store.
+#
+# Luckily we seldom need more than its product with a vector $v$. That product says how the gradient
+# changes when the weights move along $v$. Take the single number $g \cdot v$, with $v$ held
+# constant, and differentiate it:
+#
+# $$\frac{\partial}{\partial w_j} \sum_i g_i v_i = \sum_i H_{ij} v_i = (Hv)_j$$
+#
+# The last step uses the symmetry of $H$. So a *Hessian-vector product* takes two backward passes,
+# however many weights there are.
+
+# %%
+one, two = "backward pass,\nrecorded", "backward\npass"
+boxes = {"w": (0, 0), "forward\npass": (1, 0), one: (2, 0), "g · v": (3, 0), two: (4, 0)}
+boxes |= {"Hv": (5, 0), "v": (3, 1)}
+path, shapes = list(boxes), ["(n,)", "loss", "g (n,)", "one number", "(n,)"]
+arrows = [(path[i], path[i + 1], shape) for i, shape in enumerate(shapes)]
+frames = {"the graph that the second pass walks": path[1:4]}
+show(diagram(boxes, [*arrows, ("v", "g · v", "(n,)")], frames), "14-diagram")
+
+# %% [markdown]
+# We can check that on the cubic. Its loss is $\lVert Xw - t \rVert^2 / 64$ for the targets $t$, so
+# its gradient is $2 X^\top (Xw - t) / 64$. Differentiating again gives $H = 2 X^\top X / 64$,
+# whatever $w$ is. Multiplying by the four unit vectors should give the four columns of that matrix.
+
+
+# %%
+def hessian_times(loss_of, weights, v):
+    w = Tensor(weights, requires_grad=True)
+    (g,) = minirc.grad(loss_of(w), [w])
+    (product,) = minirc.grad((g * v).sum(), [w])
+    return product.data
+
+
+H = np.stack([hessian_times(cubic_loss, np.zeros(4), v) for v in np.eye(4)], axis=1)
+print(H)
+assert np.allclose(H, 2 * X.T @ X / 64)
+
+# %% [markdown]
+# ## The largest safe learning rate
+#
+# Start with one weight, and the loss $\frac12 \lambda w^2$. Its second derivative $\lambda$ is its
+# *curvature*, and its gradient is $\lambda w$. A step with the learning rate $\eta$ gives
+#
+# $$w \leftarrow w - \eta \lambda w = (1 - \eta \lambda) \, w$$
+#
+# Every step multiplies the distance from the minimum by $1 - \eta \lambda$. The distance shrinks
+# only while that factor lies between $-1$ and 1, that is, while $\eta < 2 / \lambda$. Beyond that,
+# each step jumps across the valley and lands higher than it began.
+#
+# With many weights, the same happens along each *eigenvector* of the Hessian. That is a direction
+# $v$ with $Hv = \lambda v$, and its *eigenvalue* $\lambda$ is the curvature in that direction. One
+# unstable direction is enough to ruin training, so the largest eigenvalue sets the limit.
+#
+# We can find it with products alone. Any vector is a mixture of eigenvectors, and multiplying by
+# $H$ stretches each by its eigenvalue. Repeat that, and the one that is stretched most takes over.
+# This is called *power iteration*.
+
+
+# %%
+def curvature(loss_of, weights):
+    v = rng.normal(size=len(weights))
+    for _ in range(30):
+        v = v / np.linalg.norm(v)
+        previous, v = v, hessian_times(loss_of, weights, v)
+    return previous @ v  # v · Hv, for a v of length 1
+
+
+largest = curvature(cubic_loss, np.zeros(4))
+print(f"The largest eigenvalue is {largest:.2f}.")
+assert np.isclose(largest, np.linalg.eigvalsh(H)[-1])
+
+# %% [markdown]
+# **Predict.** From that number, where between 0.08 and 0.096 does training begin to blow up? What
+# happens at 1% below that rate, and at 1% above?
+#
+# <details><summary>Answer</summary>
+#
+# The limit is $2 / \lambda$, about 0.087. At 1% below it, the factor is $-0.98$, and the weights
+# zigzag slowly inwards. At 1% above it, the factor is $-1.02$, and they zigzag outwards for ever.
+#
+# </details>
+
+# %%
+limit = 2 / largest
+below, above = (descend(share * limit, 300)[-1] for share in (0.99, 1.01))
+print(f"The limit is {limit:.4f}. After 300 steps, the loss is {below:.4f} just below it,")
+print(f"and {above:,.0f} just above it.")
+assert 0.08 < limit < 0.096
+assert below < 0.001 < 1000 < above
+
+# %% [markdown]
+# ## The curvature of a network
+#
+# The cubic's Hessian is the same everywhere. A network's changes as its weights move. We take
+# lesson 1's network, with its 49 weights in one vector, and check its product as lesson 2 would:
+# $Hv$ is the change of the gradient along $v$, so a central difference of two gradients has to
+# agree.
+#
+# **Predict.** We then train the network with $\eta = 0.1$, which is safe up to a curvature of 20.
+# Can the curvature at the start tell us that the whole run is safe?
+#
+# <details><summary>Answer</summary>
+#
+# No. The rule holds only near the weights at which the curvature was measured. Here the curvature
+# starts well below 20, and climbs as the network fits its data.
+#
+# </details>
+
+# %%
+inputs = np.linspace(-3, 3, 64)[:, None]
+
+
+def network_loss(w):
+    hidden = (Tensor(inputs) * w[:16] + w[16:32]).tanh()  # (64, 16)
+    return ((hidden @ w[32:48] + w[48] - np.sin(inputs[:, 0])) ** 2).mean()
+
+
+def gradient(weights):
+    w = Tensor(weights, requires_grad=True)
+    network_loss(w).backward()
+    return w.grad
+
+
+weights, v = 0.1 * rng.normal(size=49), rng.normal(size=49)
+difference = (gradient(weights + 1e-5 * v) - gradient(weights - 1e-5 * v)) / 2e-5
+assert np.allclose(hessian_times(network_loss, weights, v), difference, atol=1e-6)
+
+curvatures = {}
+for step in range(2001):
+    if step % 100 == 0:
+        curvatures[step] = curvature(network_loss, weights)
+    weights = weights - 0.1 * gradient(weights)
+
+axes = new_plot(xlabel="step", ylabel="largest eigenvalue", ylim=(0, 25))
+axes.plot(list(curvatures), list(curvatures.values()), "o-", label="curvature")
+axes.axhline(2 / 0.1, color="k", linestyle="--", label="2 / learning rate")
+axes.legend(loc="lower right")
+show(axes, "14-curvature")
+print(np.array(list(curvatures.values())))
+
+# %% [markdown]
+# ## Exercises
+#
+# `derive_second_derivative`: there is another way to a second derivative, which is to treat a
+# backward as an operation, and give it a backward of its own. The forward below is the backward of
+# tanh: $z = u \, (1 - \tanh^2 x)$, where $u$ is the gradient that arrives from `upstream`. Given
+# `grad`, which is $\bar{z}$, return the gradients of `x` and `upstream`. Run the cell to have it
+# checked. The check reads that cell alone.
+
+
+# %%
+@primitive
+def tanh_backward(x, upstream):
+    y = np.tanh(x)
+
+    def backward(grad):
+        raise NotImplementedError  # your code here
+
+    return upstream * (1 - y * y), backward
+
+
+exercises.check("derive_second_derivative")
+
+# %% [markdown]
+# ## To discuss
+#
+# 1. The cubic's smallest eigenvalue is about 0.4. At the largest safe learning rate, roughly how
+#    many steps does it take to shrink the distance in that direction by a factor of $e$? What would
+#    you change about $X$?
+# 2. Recording the backward pass gives us more. Why does `backward()` not always do it?
+# 3. `minirc.grad` refuses to go through lesson 12's `fused_rnn`. Why, and what would you have to
+#    supply?
+#
+# ## Further reading
+#
+# - Barak Pearlmutter (1994), *Fast Exact Multiplication by the Hessian*. The product $Hv$ without
+#   the matrix, and its uses.
+# - Yann LeCun, Léon Bottou, Genevieve Orr and Klaus-Robert Müller (1998), *Efficient BackProp*. How
+#   the Hessian's eigenvalues govern learning, and why inputs should be normalised.
+# - Jeremy Cohen, Simran Kaur, Yuanzhi Li, Zico Kolter and Ameet Talwalkar (2021), *Gradient Descent
+#   on Neural Networks Typically Occurs at the Edge of Stability*. Our last picture, for large
+#   networks.
