@@ -180,6 +180,9 @@ def _grade(args: argparse.Namespace) -> None:
         course = replace(
             course, names=[*course.names, *(n for n in personal.NAMES if n in handed_in)]
         )
+    if not handed_in.intersection(course.names):
+        advice = "" if args.course else "; for your own course, add --from COURSE"
+        raise InputError(f"no file in {args.submissions} is named after these exercises{advice}")
     if absent := ", ".join(name for name in course.names if name not in handed_in):
         notes.append(f"Nobody handed in {absent}. Name the exercises to grade only those.")
         if book and not args.names:

@@ -88,7 +88,7 @@ def test_edits_add_up_and_may_be_arrays():
         ({"weight": sharpened}, InputError, "no attention map 'weight'; choose from weights"),
         ({"weights#0": sharpened}, InputError, "no attention map"),
         ({"weights": 0}, TypeError, "must be a function"),
-        ({"weights": lambda w: None}, TypeError, "must return the new weights"),
+        ({"weights": lambda w: None}, TypeError, "must return the new values"),
         ({"weights": lambda w: w[..., :2]}, ShapeError, r"\(2, 2, 3, 2\), expected \(2, 2, 3, 3\)"),
     ],
 )

@@ -35,12 +35,12 @@ def test_the_page_has_the_right_words_on_every_axis(part, tmp_path):
 
     save_page(explanation, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    index = json.loads(re.search(r'id="index"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
+    index = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page, re.DOTALL)[1])["view"]
     words = index["words"]
     shown = [(words[slice(*m["rows"])], words[slice(*m["columns"])]) for m in index["maps"]]
     assert shown == expected
     first, last = explanation.span
-    assert words[slice(*index["answer"])] == passage[first : last + 1]
+    assert words[slice(*index["marked"])] == passage[first : last + 1]
     assert explanation.main_map.layer == "attention.context_to_question"
 
 

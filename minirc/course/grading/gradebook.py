@@ -37,6 +37,7 @@ class Gradebook:
             row[:] = (row + [""] * len(self.header))[: len(self.header)]
         self.keys = [_key(title) for title in self.header]
         self.is_canvas = {"student", "id"} <= set(self.keys)
+        self.is_english = bool(NAMES.intersection(self.keys) - {"id"})  # German has "ID" too
         self.is_worksheet = not self.is_canvas and all(map(self._participant, self.rows))
         self.column = self._column(column)
         self.people = [row for row in self.rows if not self.is_canvas or self._cell(row, "id")]
@@ -98,7 +99,7 @@ class Gradebook:
     def identities(self, row: list[str] | None) -> list[str]:
         if row is None:
             return []
-        if not NAMES.intersection(self.keys):  # Moodle in another language
+        if not self.is_english:
             addresses = [cell for cell in row if re.fullmatch(r"\S+@\S+", cell)]
             return [row[1] if self.is_worksheet else f"{row[0]} {row[1]}", *addresses]
         whole = f"{self._cell(row, *FIRST)} {self._cell(row, *LAST)}"
@@ -119,7 +120,7 @@ class Gradebook:
         if self.is_canvas:
             above = [r for r in self.rows if not self._cell(r, "id")]
             return next((r[self.column] for r in above if re.search(r"\d", r[self.column])), "")
-        if self.is_worksheet and not NAMES.intersection(self.keys):
+        if self.is_worksheet and not self.is_english:
             return "".join(row[self.column + 1 : self.column + 2])
         return self._cell(row, "maximumgrade")
 
@@ -135,6 +136,9 @@ class Gradebook:
         most, notes = sum(grade.most for grade in students[0].grades), list(self.notes)
         rows = [self.row_of(student.submission) for student in students]
         uses = Counter(map(id, rows))
+        for row in self.rows:
+            if _key(row[0]) == "pointspossible" and not row[self.column].strip():
+                row[self.column] = figure(most)  # of an assignment that Canvas has yet to make
         for student, row in zip(students, rows, strict=True):
             if row is None or uses[id(row)] > 1:
                 notes.append(f"No row of the gradebook is clearly {student.submission.label}'s.")
