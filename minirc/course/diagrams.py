@@ -30,6 +30,7 @@ def diagram(
     boxes between on that side. `frames` gives a title to each group of boxes. The arrows in
     `back` carry gradients, and are drawn in red beside the others.
     """
+    _check(boxes, [*arrows, *back], frames or {})
     figure = new_figure(1, 1)
     figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[])
@@ -83,6 +84,25 @@ def diagram(
     figure.set_size_inches(*(high - low))
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     return figure
+
+
+def _check(
+    boxes: Mapping[str, tuple[int, int]],
+    arrows: Sequence[tuple[str, ...]],
+    frames: Mapping[str, Sequence[str]],
+) -> None:
+    taken: dict[tuple[int, int], str] = {}
+    for name, (column, row) in boxes.items():
+        if min(column, row) < 0:
+            raise ValueError(f"{name!r} is at {column, row}, but columns and rows count from 0")
+        if taken.setdefault((column, row), name) != name:
+            raise ValueError(f"{taken[column, row]!r} and {name!r} are both at {column, row}")
+    for arrow in arrows:
+        if len(arrow) not in (3, 4) or arrow[0] == arrow[1]:
+            raise ValueError(f"{arrow} should be two different boxes, a label and maybe a route")
+    for names in (*(arrow[:2] for arrow in arrows), *frames.values()):
+        if unknown := [name for name in names if name not in boxes]:
+            raise ValueError(f"{unknown[0]!r} is no box: choose from {list(boxes)}")
 
 
 def _size(text: Text) -> Array:

@@ -27,7 +27,7 @@ DAMAGED = "the list of edits is damaged; undo them all"
 
 @dataclass(frozen=True)
 class Step:
-    """One call of a function in operations.py, on the map that `nn.edit_attention` calls `layer`."""
+    """One call of a function in operations.py, on the map that has the name `layer`."""
 
     layer: str
     operation: str

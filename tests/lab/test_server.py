@@ -125,9 +125,8 @@ def test_the_command_serves_a_run_with_a_plugin_and_its_program_runs_alone(tmp_p
 
     plugin, model = tmp_path / "mine.py", str(tmp_path / "model")
     plugin.write_text(PLUGIN, encoding="utf-8")
-    python(
-        f"{PLUGIN}\nfrom tests.support.readers import tiny_reader as r\nr(attention='mine').save({model!r})"
-    )
+    saving = f"tiny_reader(attention='mine').save({model!r})"
+    python(f"{PLUGIN}\nfrom tests.support.readers import tiny_reader\n{saving}")
     command = [
         sys.executable,
         "-m",

@@ -14,6 +14,7 @@ import minirc
 from minirc.checker.subject import prepared
 from minirc.checker.trace import Trace
 from minirc.course.gradient_checks import layer_checks, primitive_checks
+from minirc.fused.twins import stand_ins
 
 
 def recorded(check):
@@ -149,5 +150,6 @@ def source_mutants(primitive):
         for kind, replacement in _edits(node):
             edited = copy.deepcopy(tree, {id(node): replacement})  # the memo makes the swap
             namespace = {"__name__": module.__name__}
-            exec(compile(ast.fix_missing_locations(edited), module.__file__, "exec"), namespace)
+            with mock.patch.dict(stand_ins):  # or the copy's twins would replace the real ones
+                exec(compile(ast.fix_missing_locations(edited), module.__file__, "exec"), namespace)
             yield kind, namespace[primitive.name].forward

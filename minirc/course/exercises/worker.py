@@ -1,4 +1,4 @@
-"""Marking one file, part by part. supervisor.py runs this in another process, where there is one."""
+"""Marking one file, part by part. supervisor.py runs this in another process, if it can."""
 
 import contextvars
 import faulthandler
@@ -159,7 +159,7 @@ def _as_it_was(folder: Path) -> Iterator[Callable[[], str]]:
         return next((name for name in names if name.startswith(GRADER)), "")
 
     loaded, state = set(sys.modules), (sys.path, sys.stdin, sys.stdout, sys.stderr)
-    sys.path, sys.stdin = [*sys.path, str(folder)], io.TextIOWrapper(io.BytesIO())
+    sys.path, sys.stdin = [*sys.path, str(folder)], io.TextIOWrapper(io.BytesIO(), "utf-8")
     importlib.invalidate_caches()
     with ExitStack() as undo, random.preserved(), np.errstate(all="ignore"):
         undo.enter_context(warnings.catch_warnings(action="ignore"))

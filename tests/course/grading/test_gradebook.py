@@ -27,7 +27,7 @@ Teilnehmer/in11;Jane Doe;Abgegeben;;5,00
 Teilnehmer/in12;José Ruiz;Abgegeben;;5,00
 """
 REPORT = """\
-"First name","Last name","ID number","Email address","Assignment: Gradients (Real)","Course total (Real)"
+First name,Last name,ID number,Email address,"Assignment: Gradients (Real)","Course total (Real)"
 Jane,Doe,0071,jdoe@example.org,-,-
 José,Ruiz,0072,jruiz@example.org,-,-
 """
