@@ -146,8 +146,9 @@ assert x.grad == 36
 # ## Break it: the wrong order
 #
 # The function below is a whole backward pass. A Tensor's `node` is the record of how it was made,
-# and `node.gradients` is one step of the chain rule: it turns the result's gradient into a share
-# for each input. The function visits the Tensors in whatever order we give it.
+# or None for one like $x$ that we made ourselves. `node.gradients` is one step of the chain rule:
+# it turns the result's gradient into a share for each input. The function visits the Tensors in
+# whatever order we give it.
 #
 # **Predict.** We visit $a$ before $b$. Does the pass crash? If not, what is $\bar{x}$?
 #
@@ -220,9 +221,9 @@ assert np.allclose(layer.bias.grad, d_Y.sum(axis=0), atol=1e-5)
 #
 # The network still needs its tanh. minirc has one, but writing our own shows all that the engine
 # knows about any operation. A *primitive* is a function on plain arrays that returns two things:
-# its result, and a function from the result's gradient to the input's. With several inputs, that
-# function returns a tuple. For $y = \tanh x$ the derivative is $1 - y^2$, so
-# $\bar{x} = \bar{y} \, (1 - y^2)$.
+# its result, and its *backward*, a function from the result's gradient to the input's. With several
+# inputs, the backward returns a tuple. The line `@primitive` turns all that into an operation on
+# Tensors. For $y = \tanh x$ the derivative is $1 - y^2$, so $\bar{x} = \bar{y} \, (1 - y^2)$.
 #
 # One forward and one backward pass now give the 49 derivatives that took 50 passes before.
 
@@ -268,7 +269,7 @@ def train(clear=True):
         loss.backward()  # 3. backward
         for weight in weights:
             weight.data = weight.data - 0.05 * weight.grad  # 4. step downhill
-        losses.append(loss.item())
+        losses.append(loss.item())  # item() gives a plain Python number
     return weights, losses
 
 
@@ -278,7 +279,7 @@ axes = new_plot(xlabel="x")
 axes.plot(inputs, targets, "k.", label="sin x")
 axes.plot(inputs, network(*start).data, label="before training")
 axes.plot(inputs, network(*weights).data, label="after training")
-axes.legend()
+axes.legend(loc="upper center")
 show(axes, "01-fit")
 assert losses[-1] < 0.01 < 0.3 < losses[0]
 
@@ -318,7 +319,7 @@ _, uncleared = train(clear=False)
 axes = new_plot(xlabel="step", ylabel="loss", yscale="log")
 axes.plot(uncleared, label="never cleared", linewidth=0.7, color="C1")
 axes.plot(losses, label="cleared", color="C0")
-axes.legend()
+axes.legend(loc=(0.7, 0.2))
 show(axes, "01-uncleared")
 assert np.mean(uncleared[-200:]) > 10 * losses[-1]
 

@@ -47,7 +47,8 @@ np.set_printoptions(precision=3, suppress=True)
 # message. A batch has the shape $(B, N, D)$, for $B$ sentences of $N$ words with $D$ features.
 #
 # The messages have mean 0 and variance 1, so always answering 0 gives a mean squared error of 1. We
-# train a network like lesson 1's on each word's vector.
+# train a network like lesson 1's on each word's vector. A layer's `parameters()` are its weights,
+# which we hand to the optimizer.
 #
 # **Predict.** How low can its error go?
 #
@@ -83,7 +84,7 @@ def train(model, layers):
     return losses
 
 
-minirc.seed(0)
+minirc.seed(0)  # the same random weights on every run
 first, second = nn.Linear(10, 32), nn.Linear(32, 4)
 alone = train(lambda x: second(first(x).tanh()), [first, second])
 assert np.mean(alone[-50:]) > 0.95

@@ -1,68 +1,61 @@
 # %% [markdown]
 # # 5. Many heads
 #
-# ## The question
-#
-# A verb needs its subject and its object, and needs to know which is which. One row of weights can
-# look at both, but it returns their mean. How can a word fetch two things and keep them apart?
+# A verb needs its subject and its object, and needs to know which is which. In this lesson you find
+# a job that one attention cannot do, build the multi-head attention that can, and test what each
+# head is for. It follows lesson 4.
+
+# %%
+# Installs minirc where it is missing, as on Colab. Anywhere else this cell does nothing.
+import importlib.util
+import os
+import subprocess
+import sys
+
+if not getattr(importlib.util.find_spec("minirc"), "origin", None):
+    address = ".."  # a checkout, a git URL or a wheel
+    here = os.path.dirname(globals().get("__file__", "")) or "."
+    command = [sys.executable, "-m", "pip", "install", address]
+    pip = subprocess.run(command, cwd=here, capture_output=True, text=True)
+    if pip.returncode:
+        sys.exit(
+            f"{pip.stderr}\npip could not install minirc from {address}. Ask your instructor for "
+            "the course's git URL or wheel, set `address` above to it, and run this again."
+        )
+    importlib.invalidate_caches()
 
 # %%
 import numpy as np
 
 import minirc
-from minirc import Tensor, nn, optim
-from minirc.course.attention_check import check_attention
+from minirc import Tensor, concatenate, nn, optim, softmax
+from minirc.course import exercises
+from minirc.course.attention_check import AttentionError, check_attention
+from minirc.course.diagrams import diagram
 from minirc.course.lessons import new_plot, show
-from minirc.nn.multi_head import merge_heads, split_heads
 from minirc.viz.heat_map import heat_map
 
 np.set_printoptions(precision=3, suppress=True)
 
 # %% [markdown]
-# ## The equation
+# ## The problem
 #
-# Cut the $d$ features of $Q$, $K$ and $V$ into $h$ slices. Each slice is a *head* with weights of
-# its own. Put their results side by side, and mix them with one more matrix:
+# In lesson 4 a word reported its left neighbour's message. Now six words stand in a ring, and each
+# has to report its left neighbour's message *and then* its right neighbour's. A word has 16
+# features: four random numbers, and a code for its position. The first 8 features of the output
+# count as its report.
 #
-# $$\text{head}_k = \mathrm{softmax}\left(\frac{Q_k K_k^\top}{\sqrt{d/h}}\right) V_k \qquad
-# O = [\text{head}_1; \dots; \text{head}_h] \, W_O$$
+# We begin with the layer of lesson 4, and one more matrix that mixes its result.
 #
-# ## By hand
+# **Predict.** Always answering 0 gives an error of 1. There is room for both messages in the
+# output. How low does the error go?
 #
-# Take $d = 2$ and $h = 2$, so that each head has one feature and the scale is 1. The query is
-# $(\ln 3, \ln 3)$, the keys are $(1, 0)$ and $(0, 1)$, and the values $(4, 0)$ and $(0, 8)$.
+# <details><summary>Answer</summary>
 #
-# Head 1 sees only first features. Its scores are $\ln 3$ and 0, its weights 3/4 and 1/4, and its
-# output 3. Head 2 has the weights 1/4 and 3/4, and the output 6. A single head would score both
-# keys alike, and return the mean, $(2, 4)$.
-
-# %%
-query = Tensor([[[np.log(3), np.log(3)]]])
-keys, values = Tensor([[[1, 0], [0, 1]]]), Tensor([[[4, 0], [0, 8]]])
-for heads, expected in [(2, [3, 6]), (1, [2, 4])]:
-    split = [split_heads(part, heads) for part in (query, keys, values)]  # (1, heads, words, d/h)
-    attended, weights = nn.scaled_dot_product_attention(*split)
-    output = merge_heads(attended).data[0, 0]
-    print(f"h = {heads}: weights", *weights.data[0, :, 0], "output", output)
-    assert np.allclose(output, expected)
-
-# %% [markdown]
-# Heads cost no parameters: the same four matrices are only cut differently.
-
-# %%
-counts = {h: sum(p.size for p in nn.MultiheadAttention(16, h).parameters()) for h in (1, 2, 4)}
-print(counts)
-assert len(set(counts.values())) == 1
-
-# %% [markdown]
-# ## A job that one head cannot do
+# To about 0.5. The layer can look at one neighbour and miss the other. Or it can look at both, and
+# get their mean, from which it cannot tell who said what. Either way, half is lost.
 #
-# Six words stand in a ring. Each holds four random numbers, and a code for its position. Each has
-# to report its left neighbour's numbers and then its right neighbour's.
-#
-# One head can look at one neighbour and miss the other, or at both and confuse them. Either way it
-# should be left with about half of the error that guessing 0 would make, which is 1.
-
+# </details>
 
 # %%
 def ring(rng, batch=32):
@@ -72,60 +65,243 @@ def ring(rng, batch=32):
     return Tensor(np.concatenate([content, position], -1)), np.concatenate([left, right], -1)
 
 
-def train(heads):
+def error(layer, x, wanted):
+    return ((layer(x)[0][:, :, :8] - wanted) ** 2).mean()
+
+
+def train(kind, *arguments):
     minirc.seed(0)
-    rng, layer, losses = np.random.default_rng(0), nn.MultiheadAttention(16, heads), []
-    optimizer = optim.Adam(layer.astype(np.float64).parameters(), lr=0.01)
+    layer, rng, losses = kind(*arguments), np.random.default_rng(0), []
+    optimizer = optim.Adam(layer.parameters(), lr=0.01)
     for _ in range(600):
-        x, wanted = ring(rng)
-        output, weights = layer(x)
-        loss = ((output[:, :, :8] - wanted) ** 2).mean()
+        loss = error(layer, *ring(rng))
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
-    return losses, weights.data.mean(axis=0)
+    print(f"The last 50 steps have an error of {np.mean(losses[-50:]):.3f}.")
+    return layer, losses
 
 
-results = {heads: train(heads) for heads in (1, 2)}
+class OneHead(nn.Module):
+    def __init__(self, dim):
+        self.query, self.key, self.value, self.output = (nn.Linear(dim, dim) for _ in range(4))
+
+    def forward(self, x):
+        attended, weights = nn.scaled_dot_product_attention(
+            self.query(x), self.key(x), self.value(x)
+        )
+        return self.output(attended), weights
+
+
+_, one = train(OneHead, 16)
+assert np.mean(one[-50:]) > 0.4
 
 # %% [markdown]
-# ## A picture
+# ## One row of weights is too few
+#
+# The trouble is in $o_i = \sum_j A_{ij} v_j$. The same weight $A_{ij}$ multiplies *every* feature
+# of $v_j$. We want some features to come from the left, and others from the right. So different
+# features need different weights.
+#
+# **Cut the features.** Slice the $D$ features of $Q$, $K$ and $V$ into $H$ groups of $d = D/H$.
+# Each group is a *head*, with its own scores, weights and result. Its scores are sums of $d$
+# products, so the scale is $\sqrt{d}$:
+#
+# $$\text{head}_h = \mathrm{softmax}\left(\frac{Q_h K_h^\top}{\sqrt{d}}\right) V_h$$
+#
+# **Put them side by side.** That gives $D$ features again, with each head's findings in its own
+# slice.
+#
+# **Mix them.** The last matrix lets any head write to any feature of the output:
+#
+# $$O = [\text{head}_1; \dots; \text{head}_H] \, W_O$$
+#
+# If we cut the rows of $W_O$ into the same slices, this is a sum, $O = \sum_h \text{head}_h
+# W_{O,h}$. Each head adds its own contribution, so we can take one away and see what is missing.
 
 # %%
+boxes = {"x": (0, 1), "$W_Q, W_K, W_V$": (1, 1), "head 1": (2, 0), "head 2": (2, 2)}
+boxes |= {"side by side": (3, 1), "$W_O$": (4, 1), "O": (5, 1)}
+arrows = [
+    ("x", "$W_Q, W_K, W_V$", "(N, D)"),
+    ("$W_Q, W_K, W_V$", "head 1", "first halves, (N, d)", "|-"),
+    ("$W_Q, W_K, W_V$", "head 2", "second halves, (N, d)", "|-"),
+    ("head 1", "side by side", "(N, d)", "-|"),
+    ("head 2", "side by side", "(N, d)", "-|"),
+    ("side by side", "$W_O$", "(N, D)"),
+    ("$W_O$", "O", "(N, D)"),
+]
+show(diagram(boxes, arrows), "05-diagram")
+
+# %% [markdown]
+# **Predict.** Take $D = 2$ and $H = 2$, so that each head has one feature and the scale is 1. The
+# query is $(\ln 3, \ln 3)$, the keys are $(1, 0)$ and $(0, 1)$, and the values $(4, 0)$ and $(0,
+# 8)$. What comes out of two heads, and what would come out of one?
+#
+# <details><summary>Answer</summary>
+#
+# The first head sees only first features. Its scores are $\ln 3$ and 0, its weights 3/4 and 1/4,
+# and its result 3. The second has the weights 1/4 and 3/4, and the result 6. A single head scores
+# both keys alike, and returns the mean, $(2, 4)$.
+#
+# </details>
+
+# %%
+def attend_in_heads(queries, keys, values, heads):
+    d, results, all_weights = queries.shape[-1] // heads, [], []
+    for h in range(heads):
+        q, k, v = (y[..., h * d : (h + 1) * d] for y in (queries, keys, values))  # (B, N, d)
+        weights = softmax(q @ k.mT / d**0.5)  # (B, N, N)
+        results.append(weights @ v)
+        all_weights.append(weights)
+    return concatenate(results, axis=-1), minirc.stack(all_weights, axis=1)  # and (B, H, N, N)
+
+
+example = Tensor([[np.log(3), np.log(3)]]), Tensor([[1, 0], [0, 1]]), Tensor([[4, 0], [0, 8]])
+for heads, expected in [(2, [3, 6]), (1, [2, 4])]:
+    output, _ = attend_in_heads(*example, heads)
+    print(f"H = {heads}:", output.data[0])
+    assert np.allclose(output.data[0], expected)
+
+# %% [markdown]
+# The whole layer has the same four matrices as before, only cut differently. So heads cost no
+# weights. Given the same matrices, it equals minirc's `nn.MultiheadAttention`.
+
+# %%
+class ManyHeads(OneHead):
+    def __init__(self, dim, heads):
+        super().__init__(dim)
+        self.heads = heads
+
+    def forward(self, x):
+        attended, weights = attend_in_heads(self.query(x), self.key(x), self.value(x), self.heads)
+        return self.output(attended), weights
+
+
+ours, two = train(ManyHeads, 16, 2)
+assert np.mean(two[-50:]) < 0.05
+
+library = nn.MultiheadAttention(16, 2)
+library.load_state_dict(ours.state_dict())  # copy our weights, by their names
+x, wanted = ring(np.random.default_rng(1), 200)
+for mine, theirs in zip(ours(x), library(x), strict=True):
+    assert np.allclose(mine.data, theirs.data, atol=1e-5)
+
 axes = new_plot(xlabel="step", ylabel="mean squared error", ylim=(0, 1.2))
-for heads, (losses, _) in results.items():
-    print(f"h = {heads}: the last 50 steps average {np.mean(losses[-50:]):.3f}")
-    axes.plot(losses, label=f"h = {heads}")
+axes.plot(one, label="one head")
+axes.plot(two, label="two heads")
 axes.legend()
 show(axes, "05-losses")
-assert np.mean(results[2][0][-50:]) < 0.05 < 0.4 < np.mean(results[1][0][-50:])
 
 # %% [markdown]
 # Nobody told the two heads how to share the work. For every word, they look at different
-# neighbours.
+# neighbours. Like Python, minirc counts the heads from 0.
 
 # %%
-places, weights = list("012345"), results[2][1]
+places, weights = list("012345"), library(x)[1].data.mean(axis=0)
 for head in range(2):
     show(heat_map(weights[head], places, places, f"Head {head}"), f"05-head-{head}")
 for word in range(6):
     assert set(weights[:, word].argmax(axis=1)) == {(word - 1) % 6, (word + 1) % 6}
 
 # %% [markdown]
-# ## Testing a layer
+# ## Break it: knock out a head
 #
-# Splitting heads is easy to get wrong in a way that keeps every shape and gradient right.
-# `check_attention` tries the rules that any attention layer has to keep.
+# A picture shows where a head looks. To learn what it *does*, set its weights to 0 and run the
+# trained layer again. Inside a `with nn.edit_attention(...)` block, minirc does that for us. "0.1"
+# names head 1 of layer 0.
+#
+# **Predict.** Without one head, do both halves of the report get a little worse, or is one of them
+# lost?
+#
+# <details><summary>Answer</summary>
+#
+# One is lost, and the other hardly changes. Each head carries one neighbour's message, so its half
+# of the report falls back to an error of about 1.
+#
+# </details>
 
 # %%
-layer = nn.MultiheadAttention(8, 2)
-print(*check_attention(lambda x, mask: layer(x, mask=mask), features=8), sep="\n")
+for head in range(2):
+    with nn.edit_attention(library, nn.knock_out(library, [f"0.{head}"])):
+        squares = (library(x)[0].data[:, :, :8] - wanted) ** 2
+    left, right = squares[..., :4].mean(), squares[..., 4:].mean()
+    print(f"without head {head}: error {left:.2f} on the left message, {right:.2f} on the right")
+    assert min(left, right) < 0.3 < 0.8 < max(left, right)
 
 # %% [markdown]
+# ## Break it: a reshape without a transpose
+#
+# A loop over heads is slow. The library makes the heads one more axis, $(B, H, N, d)$, and runs
+# them all in one product. It is tempting to get there with `x.reshape(B, H, N, d)`.
+#
+# **Predict.** Two words have the features 0 to 3 and 4 to 7. After that reshape, with $H = 2$,
+# which numbers does the first head get?
+#
+# <details><summary>Answer</summary>
+#
+# It gets 0 to 3, which is all of the first word, cut up as if it were two words. It should get 0, 1
+# and 4, 5. A reshape never moves a number; it only reads them off in order.
+#
+# </details>
+
+# %%
+numbers = np.arange(8).reshape(1, 2, 4)
+print(numbers.reshape(1, 2, 2, 2)[0, 0])
+
+
+def reshaped(x, mask):
+    batch, length, dim = x.shape
+    y = x.reshape(batch, 2, length, dim // 2)
+    attended, weights = nn.scaled_dot_product_attention(y, y, y, mask[:, None, None, :])
+    return attended.reshape(batch, length, dim), weights
+
+
+minirc.gradcheck(reshaped, x.data[:2, :3, :4], np.full((2, 3), True))
+print("Its shapes fit, and its gradients are right.")
+try:
+    check_attention(reshaped, features=4)
+except AttentionError as broken:
+    print("But it breaks these rules:", *(failure.rule for failure in broken.failures), sep="\n  ")
+else:
+    raise AssertionError("the checker should have found it")
+
+# %% [markdown]
+# `minirc.gradcheck` tests that the backward pass fits the forward pass, so it passes a layer that
+# computes the wrong thing. `check_attention` tries rules that every attention has to keep, such as
+# that padding changes no output. Here a padded word is cut up and passed off as real ones.
+#
 # ## Exercises
 #
-# `write_heads`.
+# `write_heads`: do it properly, with one `x.reshape(...)` and one `x.transpose(...)` in each
+# function. As in NumPy, `transpose` takes the new order of all the axes. Run the cell to have it
+# checked. The check reads that cell alone.
+
+# %%
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """(B, N, D) to (B, H, N, D/H). Head 0 gets each word's first D/H features, and so on."""
+    raise NotImplementedError  # your code here
+
+
+def merge_heads(x: Tensor) -> Tensor:
+    """(B, H, N, D/H) back to (B, N, D)."""
+    raise NotImplementedError  # your code here
+
+
+exercises.check("write_heads")
+
+# %% [markdown]
+# ## To discuss
 #
-# To discuss: `x.reshape(batch, heads, length, d // heads)` has the same shape as `split_heads`.
-# Which numbers does its first head get?
+# 1. Heads cost no weights. Why not have 16 heads of one feature each? Try it on the ring.
+# 2. Heads do cost something. Which array grows with $H$?
+# 3. One head could do the job if the words at even and odd places wrote their messages into
+#    different features. Why does that not help in this ring, and could a linear $W_V$ arrange it?
+#
+# ## Further reading
+#
+# - Ashish Vaswani and others (2017), *Attention Is All You Need*. Section 3.2.2 has the heads, and
+#   Table 3 tries from 1 to 32 of them.
+# - Paul Michel, Omer Levy and Graham Neubig (2019), *Are Sixteen Heads Really Better than One?*
+#   They knock out the heads of trained models, and find that most are not missed.

@@ -1,10 +1,28 @@
 # %% [markdown]
 # # 11. Reading a trained model
 #
-# ## The question
-#
-# A reader gives an answer. Can its attention tell us why? And when it is wrong, what kind of wrong
-# is it? We use the small BiDAF that ships with minirc, which was trained on SQuAD.
+# On our made-up tasks, a reader was right or wrong for one known reason. On real text we have to
+# find the reason. In this lesson you derive a measure of which attention weights matter, test it
+# against real edits, and sort a reader's mistakes. It follows lessons 8 and 9.
+
+# %%
+# Installs minirc where it is missing, as on Colab. Anywhere else this cell does nothing.
+import importlib.util
+import os
+import subprocess
+import sys
+
+if not getattr(importlib.util.find_spec("minirc"), "origin", None):
+    address = ".."  # a checkout, a git URL or a wheel
+    here = os.path.dirname(globals().get("__file__", "")) or "."
+    command = [sys.executable, "-m", "pip", "install", address]
+    pip = subprocess.run(command, cwd=here, capture_output=True, text=True)
+    if pip.returncode:
+        sys.exit(
+            f"{pip.stderr}\npip could not install minirc from {address}. Ask your instructor for "
+            "the course's git URL or wheel, set `address` above to it, and run this again."
+        )
+    importlib.invalidate_caches()
 
 # %%
 from collections import Counter
@@ -12,74 +30,168 @@ from collections import Counter
 import numpy as np
 
 import minirc
-from minirc import Tensor
-from minirc.course.demo import PASSAGE, QUESTION
-from minirc.course.lessons import published_reader, real_squad, show
-from minirc.squad import GoldAnswer, Question
+from minirc import log_softmax, nn
+from minirc.course.diagrams import diagram
+from minirc.course.lessons import new_plot, published_reader, real_squad, show
+from minirc.squad import GoldAnswer, Question, tokenize
+from minirc.squad.examples import Example
 from minirc.squad.mistakes import judge
-from minirc.viz.answer_figures import spans_figure, word_figure
+from minirc.viz.answer_figures import word_figure
 from minirc.viz.heat_map import heat_map
 
+np.set_printoptions(precision=3, suppress=True)
+
+# %% [markdown]
+# ## The problem
+#
+# minirc ships a BiDAF, the model of lesson 8, that was trained on SQuAD. We ask it a question. Then
+# we add a sentence that changes nothing about the answer, and ask again.
+#
+# **Predict.** The new sentence is about another river. Would it mislead you? Will it mislead the
+# reader?
+#
+# <details><summary>Answer</summary>
+#
+# It misleads the reader. The new sentence shares more words with the question than the right one
+# does, and sharing words is what BiDAF's attention measures.
+#
+# </details>
+
+# %%
 reader = minirc.Reader.load()
+question = "Where does the Tagus reach the sea?"
+plain = "The Tagus ends at Lisbon."
+passage = plain + " The Douro does reach the sea at Porto."
+for text in (plain, passage):
+    answer = reader.answer(text, question)
+    print(f"{text}\n    {answer.text!r}, with probability {answer.probability:.2f}")
+assert reader.answer(plain, question).text == "Lisbon" != answer.text
 
 # %% [markdown]
-# ## The equation
+# Can its attention tell us why? Here is its context-to-question map $\alpha$, with a column for
+# each word of the passage. `reader.batcher` turns words into the model's input, and
+# `nn.record_attention` keeps the weights of a pass.
+
+# %%
+words, asked = (tuple(tokenize(text).words) for text in (passage, question))
+batch, NAME = reader.batcher([Example(words, asked)]), "attention.context_to_question"
+with nn.record_attention(reader.model) as maps:
+    logits = reader.model(batch)  # (1, 2, N): for the start and for the end
+alpha = maps[NAME]  # (1, N, M)
+show(heat_map(alpha.data[0].T, asked, words, "Weight"), "11-weight")
+
+# %% [markdown]
+# Every word has to spend a weight of 1, whether it matters or not. So there is ink in every column,
+# and the picture cannot say which of it the answer rests on.
 #
-# A large weight $A_{ij}$ says that a value was fetched, not that it mattered. Let $y$ be the
-# logarithm of the answer's probability. If that one weight were 0, $y$ would fall by about
+# ## Weight times gradient
 #
-# $$A_{ij} \, \frac{\partial y}{\partial A_{ij}}$$
+# **Say what we want to explain.** Let $y = \ln p_\text{start} + \ln p_\text{end}$, at the first and
+# last word of the reader's answer. That is the logarithm of the answer's probability.
 #
-# ## By hand
+# **Say what "matters" means.** A weight matters if $y$ would fall without it. We could set each
+# $\alpha_{ij}$ to 0 and run the model again, but that takes $N \times M$ passes.
 #
-# Let $y = 0.9 \times 0 + 0.1 \times 10$: two weights, and the values 0 and 10. The gradients are
-# the values, so weight × gradient is 0 and 1. The word with nine tenths of the attention did
+# **Estimate them all at once.** For a small change $\Delta$ in one weight, $y$ changes by about
+# $\Delta \, \partial y / \partial \alpha_{ij}$. Setting the weight to 0 is the change $\Delta =
+# -\alpha_{ij}$. So $y$ falls by about
+#
+# $$\alpha_{ij} \, \frac{\partial y}{\partial \alpha_{ij}}$$
+#
+# One backward pass gives every one of these derivatives.
+#
+# **Predict.** Let $y = 0.9 \times 0 + 0.1 \times 10$: two weights, and the values 0 and 10. What is
+# weight × gradient for each?
+#
+# <details><summary>Answer</summary>
+#
+# The gradients are the values, so it is 0 and 1. The word with nine tenths of the attention did
 # nothing.
-
-# %%
-weights = Tensor([0.9, 0.1], requires_grad=True)
-(weights * np.array([0, 10])).sum().backward()
-print(weights.data * weights.grad)
-assert np.allclose(weights.data * weights.grad, [0, 1])
-
-# %% [markdown]
-# ## A picture
 #
-# The answer and its rivals, then the same attention map in both views.
+# </details>
 
 # %%
-why = reader.explain(PASSAGE, QUESTION)
-show(spans_figure(why), "11-spans")
-
-alpha = why.map("attention.context_to_question")
-effect = alpha.weight_times_gradient
-show(heat_map(alpha.weights.T, alpha.columns, alpha.rows, "Weight"), "11-weight")
-show(heat_map(effect.T, alpha.columns, alpha.rows, "Weight × gradient", "effect"), "11-effect")
-
-# %% [markdown]
-# Every passage word has to spend a weight of 1, so the first picture has ink in every column. The
-# effect is concentrated on a few words:
+boxes = {"passage,\nquestion": (0, 0), "encoder": (1, 0), "weights α": (2, 0)}
+boxes |= {"later layers": (3, 0), "y": (4, 0)}
+names = list(boxes)
+shapes = ["(N), (M)", "(N, D), (M, D)", "(N, M)", "logits (2, N)"]
+arrows = list(zip(names[:-1], names[1:], shapes, strict=True))
+back = [("y", "later layers", ""), ("later layers", "weights α", "∂y/∂α (N, M)")]
+show(diagram(boxes, arrows, back=back), "11-diagram")
 
 # %%
+why = reader.explain(passage, question)  # the library's version, and the answer's place
+start, end = why.span
+
+
+def log_probability(logits):
+    log_p = log_softmax(logits[0])
+    return log_p[0, start] + log_p[1, end]
+
+
+y = log_probability(logits)
+y.backward()
+effect = (alpha.data * alpha.grad)[0]  # (N, M)
+assert np.allclose(effect, why.map(NAME).weight_times_gradient, atol=1e-4)
+show(heat_map(effect.T, asked, words, "Weight × gradient", "effect"), "11-effect")
+
 by_word = abs(effect).sum(axis=1)
-top = np.argsort(-by_word)[:8]
+top = np.argsort(-by_word)[:5]
 share = by_word[top].sum() / by_word.sum()
-print(f"8 of {len(by_word)} words have {share:.0%} of it:", *[alpha.rows[i] for i in top])
+print(f"5 of {len(words)} words have {share:.0%} of the effect:", *[words[i] for i in top])
 assert share > 0.5
 
 # %% [markdown]
-# This is a local estimate, and proves no cause. `minirc ask --html why.html` makes a page of these
-# views for any question.
+# Ours equals what `reader.explain` computes. Blue supports the reader's answer, and red works
+# against it. Most of the ink has gone.
 #
-# ## Three pitfalls
+# ## Break it: cut each link for real
 #
-# Section 4.4 of Makow's paper names three ways in which a reader fails. Below, each gets a passage
-# written for this lesson, and two questions: one with the difficulty, and one without.
+# The estimate follows the tangent of $y$, and removing a whole weight is no small step. This
+# passage is short enough to try them all. Inside `nn.edit_attention`, the map is replaced by
+# whatever our function makes of it.
+#
+# **Predict.** Which predicts the real fall better, the weight or weight × gradient? Where will the
+# estimate be furthest out?
+#
+# <details><summary>Answer</summary>
+#
+# Weight × gradient is far better. A weight is always positive, so it cannot even tell a link that
+# helps from one that hurts. The estimate is worst for large weights, where the step is longest.
+#
+# </details>
 
+# %%
+fall = np.zeros_like(effect)
+for i, j in np.ndindex(fall.shape):
+    kept = np.ones_like(effect)
+    kept[i, j] = 0
+    with minirc.no_grad(), nn.edit_attention(reader.model, {NAME: lambda w, kept=kept: w * kept}):
+        fall[i, j] = y.item() - log_probability(reader.model(batch)).item()
+
+fits = [np.corrcoef(guess.ravel(), fall.ravel())[0, 1] for guess in (alpha.data, effect)]
+print(f"correlation with the real fall: weight {fits[0]:.2f}, weight × gradient {fits[1]:.2f}")
+assert fits[1] > max(fits[0], 0.7)
+
+axes = new_plot(xlabel="weight × gradient", ylabel="real fall of y")
+axes.axline((0, 0), slope=1, color="0.6", linewidth=1)
+axes.scatter(effect, fall, s=12)
+show(axes, "11-cuts")
+
+# %% [markdown]
+# Each dot is one link, and the line is where the estimate would be exact. So use weight × gradient
+# to find candidates, and an edit to test them. `minirc lab` does both by clicking.
+#
+# ## Three kinds of mistake
+#
+# The readers of this course are those of Makow's *Exploring Attention Mechanisms for Reading
+# Comprehension*, a report that compares them on SQuAD. Its section 4.4 names three ways in which
+# they fail. Below, each gets a passage written for this lesson, and two questions: one without the
+# difficulty, and one with it. `judge` says how a prediction differs from the right answer.
 
 # %%
 def compare(passage, gold, *questions):
-    """Print each answer with its kind, as `minirc errors` sorts them, and return the kinds."""
+    """Print each answer with its kind, and return the kinds."""
     kinds = []
     for text in questions:
         answer = reader.answer(passage, text)
@@ -87,7 +199,6 @@ def compare(passage, gold, *questions):
         kinds.append(judge(question, {"q": answer.text}).kind)
         print(f"{text}\n    {answer.text!r}: {kinds[-1]}, probability {answer.probability:.2f}")
     return kinds
-
 
 # %% [markdown]
 # **Outside knowledge.** The second question needs a fact that the passage does not give.
@@ -130,50 +241,76 @@ kinds = compare(
 assert kinds[0] == "exact" != kinds[1] == "runs on"
 
 # %% [markdown]
-# Only the third pitfall can be seen in a prediction. The first two both come out as a wrong span,
-# and it takes a person, or a pair of questions like these, to tell why.
+# Only the third kind can be seen in a prediction. The first two both come out as a wrong span, and
+# it takes a person, or a pair of questions like these, to tell why.
 #
-# ## The paper's own examples
+# ## Makow's own examples
 #
-# This cell needs `minirc download squad`. It asks the paper's four questions, and then sorts the
-# answers to every twentieth dev question by kind. Our reader is not the paper's, so it need not
-# make the same mistakes.
+# This cell needs `minirc download squad`. It asks the report's four questions, and then sorts the
+# answers to every twentieth dev question by kind. Our reader is not Makow's, so it need not make
+# the same mistakes.
 
 # %%
-PAPER = {
+EXAMPLES = {
     "5726b6e05951b619008f7b9c": "Outside knowledge",
     "57060a6e52bb8914006897fa": "Reasoning about tokens",
     "57376c50c3c5551400e51ed1": "Phrase boundaries",
     "5725e6f6ec44d21400f3d72b": "Phrase boundaries",
 }
 if dev := real_squad():
-    examples = [question for question in dev if question.id in PAPER]
+    examples = [one for one in dev if one.id in EXAMPLES]
     predictions = reader.predict(examples)
-    for question in examples:
-        outcome = judge(question, predictions)
-        print(f"{PAPER[question.id]}: {question.question}")
+    for one in examples:
+        outcome = judge(one, predictions)
+        print(f"{EXAMPLES[one.id]}: {one.question}")
         print(f"    gold {outcome.gold!r}, ours {outcome.prediction!r}: {outcome.kind}")
 
     predictions = reader.predict(dev[::20])
-    print(Counter(judge(question, predictions).kind for question in dev[::20]).most_common())
+    print(Counter(judge(one, predictions).kind for one in dev[::20]).most_common())
 
 # %% [markdown]
 # ## A larger model
 #
-# DistilBERT has 72 heads, and read a great deal of English before it saw SQuAD. It runs on the
-# blocks of lesson 10. The cell needs its weights, and says how to get them if they are missing. We
-# pick the head whose attention from passage to question has the most effect.
+# DistilBERT is a transformer with 72 attention maps, which read a great deal of English before it
+# saw SQuAD. The cell needs its weights, and says how to get them if they are missing. We give it
+# our misleading passage, and draw what its answer attends to, in the map with the most effect.
 
 # %%
 if large := published_reader():
-    why = large.explain(PASSAGE, QUESTION)
-    head = why.main_map
+    why = large.explain(passage, question)
     print(why.answer.text, f"with probability {why.answer.probability:.2f}")
-    show(word_figure(head, why.words.passage[why.span[0]]), "11-distilbert")
+    show(word_figure(why.main_map, why.words.passage[why.span[0]]), "11-distilbert")
 
 # %% [markdown]
 # ## Exercises
 #
-# Write a pair of questions of your own for each pitfall, and try them with
-# `minirc ask --html why.html`. Then add a sentence to the passage that shares many words with the
-# question but does not answer it. Does the answer move?
+# Write a misleading sentence of your own. It must leave the right answer as it is, and not
+# contradict the passage. Run the cell to see whether it moves the reader's answer. Then make it as
+# short as you can.
+
+# %%
+sentence = ""  # your sentence here
+
+story, about = "Anna Weber founded the school in 1921.", "When was the school founded?"
+found = reader.answer(f"{story} {sentence}", about).text
+print("not started" if not sentence else f"{'not yet' if '1921' in found else 'passed'}: {found!r}")
+
+# %% [markdown]
+# Next, write a pair of questions of your own for each of the three kinds, and try them with
+# `compare`.
+#
+# ## To discuss
+#
+# 1. When the answer's probability is 0.999, every weight × gradient is nearly 0. Why? Does that
+#    mean that no weight matters?
+# 2. Our cut left a row that sums to less than 1, which the model never met in training. What other
+#    cut could we make, and would it give the same fall?
+# 3. How could you train the reader to resist misleading sentences, and how would you test that it
+#    had not just learned to spot *yours*?
+#
+# ## Further reading
+#
+# - Robin Jia and Percy Liang (2017), *Adversarial Examples for Evaluating Reading Comprehension
+#   Systems*. One added sentence halves the scores of sixteen readers.
+# - Sofia Serrano and Noah Smith (2019), *Is Attention Interpretable?* They erase weights as we did,
+#   and rank them by gradient too.

@@ -97,6 +97,7 @@ def sample(steps, batch=4, size=16):
 
 
 def operations(output):
+    """Count the recorded operations among all the Tensors behind `output`."""
     return sum(tensor.node is not None for tensor in topological_order(output))
 
 
@@ -263,8 +264,9 @@ for steps in (1, 2):
 #
 # $$n = \tanh(x_t W + r \, (h_{t-1} U)) \qquad h_t = (1 - z) \, n + z \, h_{t-1}$$
 #
-# With $r = 1$ and $z = 0$, that is our layer. Each gate is the sigmoid of a linear layer, so zero
-# weights and a large bias pin it. Both forms of the GRU then give our states.
+# With $r = 1$ and $z = 0$, that is our layer. Each gate is the sigmoid, $1 / (1 + e^{-s})$, of a
+# linear layer's output $s$. With zero weights, a bias of 40 pins it at 1, and one of $-40$ at 0.
+# Both forms of the GRU then give our states.
 
 # %%
 gru = nn.GRU(16, 16).astype(np.float64)
@@ -324,8 +326,8 @@ else:
 # %% [markdown]
 # ## Exercises
 #
-# Each is the backward of one of minirc's twins. Write your answer in the cell, and run the cell to
-# have it checked. The check reads that cell alone.
+# Each is the backward of a fused operation. Write your answer in the cell, and run the cell to have
+# it checked. The check reads that cell alone.
 #
 # `derive_layer_norm`: *layer normalisation* shifts and scales each row of `x` (batch, features) to
 # mean 0 and variance 1, and then applies a learned gain and bias to each feature. An entry of `x`

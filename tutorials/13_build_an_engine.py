@@ -71,7 +71,8 @@ for keep in (False, True):
 # Every new idea would need a new derivation. An engine spares us that, and so far we have taken
 # minirc's on trust. We now build our own from NumPy alone. It has four parts: a record, the
 # operations, a rule for broadcasting, and the walk back. We will test it on the formula that just
-# failed.
+# failed. There $h$ is used twice, so its gradient has a second share, which comes back along the
+# upper arrow. That is the share that the backward above left out.
 
 # %%
 boxes = {"h": (0, 0), "matmul": (1, 0), "tanh": (2, 0), "add": (3, 0), "y": (4, 0), "U": (1, 1)}
@@ -268,8 +269,9 @@ assert ours[-1] < ours[0] / 20
 # %% [markdown]
 # ## Break it: do not wait
 #
-# Is the counting really needed? The chain rule is a sum, so we could pass each share on as soon as
-# it arrives, in a recursion of four lines. We try that on 16 steps of $h \leftarrow \tanh h + h$,
+# Is the counting really needed? In lesson 1 a wrong order lost a share, because each Tensor had
+# only one turn. But the chain rule is a sum, so we could give a `Var` a turn for every share that
+# arrives, in a recursion of four lines. We try that on 16 steps of $h \leftarrow \tanh h + h$,
 # which is a graph of 33 Vars.
 #
 # **Predict.** Is the recursion's gradient right? About how many calls does it make?

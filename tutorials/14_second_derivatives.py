@@ -95,7 +95,8 @@ assert isinstance(w.grad, np.ndarray)
 #
 # So we write lesson 13's rules once more, with Tensors in place of arrays. Each takes the result's
 # gradient `g`, the result `y`, and the inputs. The walk is the same as before, over minirc's graph.
-# To stay short, this version handles single numbers only.
+# `topological_order` lists the Tensors behind a result, each after its inputs. To stay short, this
+# version handles single numbers only.
 
 # %%
 RULES = {
@@ -210,7 +211,7 @@ def hessian_times(loss_of, weights, v):
 
 
 H = np.stack([hessian_times(cubic_loss, np.zeros(4), v) for v in np.eye(4)], axis=1)
-print(H)
+print(H.round(3) + 0)  # adding 0 turns -0 into 0
 assert np.allclose(H, 2 * X.T @ X / 64)
 
 # %% [markdown]
@@ -244,8 +245,9 @@ def curvature(loss_of, weights):
 
 
 largest = curvature(cubic_loss, np.zeros(4))
-print(f"The largest eigenvalue is {largest:.2f}.")
-assert np.isclose(largest, np.linalg.eigvalsh(H)[-1])
+eigenvalues = np.linalg.eigvalsh(H)  # this needs the whole matrix
+print(f"Power iteration finds {largest:.3f}. NumPy finds all four: {eigenvalues}")
+assert np.isclose(largest, eigenvalues[-1])
 
 # %% [markdown]
 # **Predict.** From that number, where between 0.08 and 0.096 does training begin to blow up? What
@@ -253,7 +255,7 @@ assert np.isclose(largest, np.linalg.eigvalsh(H)[-1])
 #
 # <details><summary>Answer</summary>
 #
-# The limit is $2 / \lambda$, about 0.087. At 1% below it, the factor is $-0.98$, and the weights
+# The limit is $2 / \lambda$, about 0.089. At 1% below it, the factor is $-0.98$, and the weights
 # zigzag slowly inwards. At 1% above it, the factor is $-1.02$, and they zigzag outwards for ever.
 #
 # </details>
@@ -263,7 +265,7 @@ limit = 2 / largest
 below, above = (descend(share * limit, 300)[-1] for share in (0.99, 1.01))
 print(f"The limit is {limit:.4f}. After 300 steps, the loss is {below:.4f} just below it,")
 print(f"and {above:,.0f} just above it.")
-assert 0.08 < limit < 0.096
+assert round(limit, 3) == 0.089
 assert below < 0.001 < 1000 < above
 
 # %% [markdown]
@@ -274,13 +276,13 @@ assert below < 0.001 < 1000 < above
 # $Hv$ is the change of the gradient along $v$, so a central difference of two gradients has to
 # agree.
 #
-# **Predict.** We then train the network with $\eta = 0.1$, which is safe up to a curvature of 20.
+# **Predict.** We then train the network with $\eta = 0.2$, which is safe up to a curvature of 10.
 # Can the curvature at the start tell us that the whole run is safe?
 #
 # <details><summary>Answer</summary>
 #
 # No. The rule holds only near the weights at which the curvature was measured. Here the curvature
-# starts well below 20, and climbs as the network fits its data.
+# starts below 5, and climbs to the limit as the network fits its data.
 #
 # </details>
 
@@ -303,18 +305,39 @@ weights, v = 0.1 * rng.normal(size=49), rng.normal(size=49)
 difference = (gradient(weights + 1e-5 * v) - gradient(weights - 1e-5 * v)) / 2e-5
 assert np.allclose(hessian_times(network_loss, weights, v), difference, atol=1e-6)
 
-curvatures = {}
-for step in range(2001):
-    if step % 100 == 0:
-        curvatures[step] = curvature(network_loss, weights)
-    weights = weights - 0.1 * gradient(weights)
+curvatures, losses = [], []
+for step in range(1201):
+    if step % 50 == 0:
+        curvatures.append(curvature(network_loss, weights))
+    losses.append(network_loss(Tensor(weights)).item())
+    weights = weights - 0.2 * gradient(weights)
 
-axes = new_plot(xlabel="step", ylabel="largest eigenvalue", ylim=(0, 25))
-axes.plot(list(curvatures), list(curvatures.values()), "o-", label="curvature")
-axes.axhline(2 / 0.1, color="k", linestyle="--", label="2 / learning rate")
+axes = new_plot(xlabel="step", ylabel="largest eigenvalue", ylim=(0, 14))
+axes.plot(range(0, 1201, 50), curvatures, "o-", label="curvature")
+axes.axhline(2 / 0.2, color="k", linestyle="--", label="2 / learning rate")
 axes.legend(loc="lower right")
 show(axes, "14-curvature")
-print(np.array(list(curvatures.values())))
+assert curvatures[0] < 5
+assert 8 < np.median(curvatures[-10:]) < 12
+
+# %% [markdown]
+# The curvature passes the limit, and yet it does not run away. For the cubic, a zigzag could only
+# grow. Here a growing zigzag carries the weights to a place where the loss is flatter, so the
+# curvature ends up hovering near $2 / \eta$. This is called the *edge of stability*. The loss shows
+# its price: it falls at every step while the curvature is under the limit, and jumps some time
+# after the curvature has crossed it.
+
+# %%
+crossed = 50 * np.argmax(np.array(curvatures) > 10)
+first_rise = np.argmax(np.diff(losses) > 0)
+print(f"The curvature is above 10 by step {crossed}, and the loss first rises at {first_rise}.")
+axes = new_plot(xlabel="step", ylabel="loss", yscale="log")
+axes.plot(losses, linewidth=0.8)
+axes.axvline(crossed, color="k", linestyle="--", label="the curvature has passed 10")
+axes.legend(loc="upper right")
+show(axes, "14-edge")
+assert 0 < crossed < first_rise
+assert max(losses[first_rise:]) > 2 * losses[first_rise]
 
 # %% [markdown]
 # ## Exercises
@@ -356,5 +379,5 @@ exercises.check("derive_second_derivative")
 # - Yann LeCun, Léon Bottou, Genevieve Orr and Klaus-Robert Müller (1998), *Efficient BackProp*. How
 #   the Hessian's eigenvalues govern learning, and why inputs should be normalised.
 # - Jeremy Cohen, Simran Kaur, Yuanzhi Li, Zico Kolter and Ameet Talwalkar (2021), *Gradient Descent
-#   on Neural Networks Typically Occurs at the Edge of Stability*. Our last picture, for large
+#   on Neural Networks Typically Occurs at the Edge of Stability*. Our last two pictures, for large
 #   networks.

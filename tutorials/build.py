@@ -23,7 +23,8 @@ FIRST_CODE_CELL = re.compile(r"(?<=^# %%\n).*?(?=\n+^# %%)", re.MULTILINE | re.D
 
 def set_address(address: str) -> None:
     quoted = json.dumps(address, ensure_ascii=False)
-    INSTALL_CELL.write_text(ADDRESS.sub(lambda _: quoted, INSTALL_CELL.read_text("utf-8")), "utf-8")
+    cell = ADDRESS.sub(lambda _: quoted, INSTALL_CELL.read_text("utf-8"))
+    INSTALL_CELL.write_text(cell, "utf-8", newline="\n")
 
 
 def stamp(lesson: Path) -> None:
@@ -32,7 +33,7 @@ def stamp(lesson: Path) -> None:
     found = FIRST_CODE_CELL.search(text)
     if not found or not ADDRESS.search(found[0]):
         sys.exit(f"{lesson}: its first code cell should be a copy of {INSTALL_CELL}")
-    lesson.write_text(text[: found.start()] + cell + text[found.end() :], "utf-8")
+    lesson.write_text(text[: found.start()] + cell + text[found.end() :], "utf-8", newline="\n")
     if (path := lesson.with_suffix(".ipynb")).exists():
         notebook = nbformat.read(path, as_version=4)
         next(c for c in notebook.cells if c.cell_type == "code").source = cell
@@ -40,6 +41,7 @@ def stamp(lesson: Path) -> None:
 
 
 def build(lesson: Path) -> None:
+    """Run a lesson in an empty folder, and save it with its outputs as a notebook."""
     notebook = jupytext.read(lesson)
     for number, cell in enumerate(notebook.cells):
         cell.id, cell.metadata = f"cell-{number}", {}
@@ -66,7 +68,10 @@ def main() -> None:
     if args.install_from is not None:
         if args.lessons or not args.install_from.strip():
             parser.error("--install-from takes one address, and applies to every lesson")
-        set_address(args.install_from.strip())
+        address = args.install_from.strip()
+        if address.endswith(".git") and "://" in address and "git+" not in address:
+            parser.error(f"pip needs git+ before a repository's URL: git+{address}")
+        set_address(address)
     for lesson in args.lessons or sorted(FOLDER.glob("[0-9]*.py")):
         print(lesson.name)
         stamp(lesson)
