@@ -30,7 +30,6 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "self-pointer": {"minutes": 16, "dropout": 0.0},
     "bidaf": {"minutes": 60, "dropout": 0.1},
     "bidaf-deep": {"minutes": 45, "dropout": 0.1},
-    "transformer": {"minutes": 20, "dropout": 0.0},
 }
 
 
@@ -45,8 +44,7 @@ def row(preset: str, args: argparse.Namespace) -> str:
         questions = read_questions(file)
         scores = evaluate(questions, reader.predict(questions, progress=True))
         ours += [f"{scores['f1']:.1f}", f"{scores['exact_match']:.1f}"]
-    if preset in PAPER:
-        ours = [f"{our} ({their})" for our, their in zip(ours, PAPER[preset], strict=True)]
+    ours = [f"{our} ({their})" for our, their in zip(ours, PAPER[preset], strict=True)]
     steps = json.loads((folder / "metrics.jsonl").read_bytes().splitlines()[-1])["step"]
     flags = " ".join(f"{flag(name)} {value}" for name, value in options.items())
     return f"| `{preset}` | {' | '.join(ours)} | {steps:,} | `{flags}` |"

@@ -56,6 +56,7 @@ np.set_printoptions(precision=3, suppress=True)
 #
 # </details>
 
+
 # %%
 class Attention(nn.Module):
     def __init__(self, positions=0.0, width=16, scale=1.0):
@@ -143,6 +144,7 @@ print("Shuffling the words only shuffles the outputs.")
 # The hands turn by 1 and by 1/100. So $P_0 = (0, 1, 0, 1)$ and $P_1 = (0.84, 0.54, 0.01, 1.00)$.
 #
 # </details>
+
 
 # %%
 def waves(length, dim):
@@ -250,6 +252,7 @@ show(diagram(boxes, arrows), "04-diagram")
 #
 # </details>
 
+
 # %%
 def measure(d, scale):
     """The scores' spread, and the median size of a row's gradient."""
@@ -295,6 +298,7 @@ show(axes, "04-losses")
 # `debug_scores`: the forward is right. The backward has two mistakes, and the check shows them one
 # at a time.
 
+
 # %%
 @primitive
 def scores(queries: Array, keys: Array) -> tuple[Array, Backward]:
@@ -312,6 +316,7 @@ exercises.check("debug_scores")
 # %% [markdown]
 # `derive_attention`: go backwards through the weighted mean, the softmax and the scaled scores.
 # There is a batch axis in front, so transpose with `.mT`.
+
 
 # %%
 @primitive

@@ -57,6 +57,7 @@ np.set_printoptions(precision=3, suppress=True)
 #
 # </details>
 
+
 # %%
 def ring(rng, batch=32):
     content = rng.normal(size=(batch, 6, 4))
@@ -147,6 +148,7 @@ show(diagram(boxes, arrows), "05-diagram")
 #
 # </details>
 
+
 # %%
 def attend_in_heads(queries, keys, values, heads):
     d, results, all_weights = queries.shape[-1] // heads, [], []
@@ -167,6 +169,7 @@ for heads, expected in [(2, [3, 6]), (1, [2, 4])]:
 # %% [markdown]
 # The whole layer has the same four matrices as before, only cut differently. So heads cost no
 # weights. Given the same matrices, it equals minirc's `nn.MultiheadAttention`.
+
 
 # %%
 class ManyHeads(OneHead):
@@ -277,6 +280,7 @@ else:
 # `write_heads`: do it properly, with one `x.reshape(...)` and one `x.transpose(...)` in each
 # function. As in NumPy, `transpose` takes the new order of all the axes. Run the cell to have it
 # checked. The check reads that cell alone.
+
 
 # %%
 def split_heads(x: Tensor, heads: int) -> Tensor:

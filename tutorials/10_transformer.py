@@ -83,11 +83,12 @@ for source, target in date_examples(4):
 #
 # <details><summary>Answer</summary>
 #
-# Very few. Each place gets one glance at the source, and must choose where to look before it has
-# read anything, even which spelling this is. And all that it can do with its findings is add them
-# up.
+# Well under half. Each place gets one glance at the source, and must choose where to look before it
+# has read anything, even which spelling this is. And all that it can do with its findings is add
+# them up.
 #
 # </details>
+
 
 # %%
 def train(kind, steps):
@@ -159,6 +160,7 @@ assert right < 0.4
 # same, since the norm forgets the size of its input.
 #
 # </details>
+
 
 # %%
 class Norm(nn.Module):
@@ -238,6 +240,7 @@ assert np.allclose(output.data.ravel(), [6, 3, 3])
 # hides padding, and `causal=True`. With the same weights, our model equals minirc's
 # `nn.Transformer`.
 
+
 # %%
 class EncoderBlock(nn.Module):
     def __init__(self):
@@ -292,6 +295,7 @@ print("Ours equals nn.Transformer.")
 # runs again. This is *greedy decoding*. We stop after ten characters, where a translator would
 # learn to write an end sign.
 
+
 # %%
 def write(model, source):
     written = np.ones((len(source), 1), int)  # "^"
@@ -311,7 +315,8 @@ def test(model):
 
 
 model, curves["transformer"] = train(Transformer, 800)
-assert test(model) > 0.9
+right = test(model)
+assert right > 0.9
 
 # %% [markdown]
 # It has never seen anything but a date, and has no way to say that "hello" is not one.
@@ -341,13 +346,15 @@ show(heat_map(crossing.mean(axis=0), list(answer), list(text), "Cross-attention"
 #
 # </details>
 
+
 # %%
 class Peeking(Transformer):
     causal = False
 
 
 peeking, curves["no causal mask"] = train(Peeking, 400)
-assert test(peeking) < 0.2
+right = test(peeking)
+assert right < 0.2
 assert np.mean(curves["no causal mask"][130:150]) < np.mean(curves["transformer"][130:150])
 
 axes = new_plot(xlabel="step", ylabel="cross-entropy", ylim=(0, 2.5))
@@ -367,6 +374,7 @@ show(axes, "10-losses")
 # one for `minirc.softmax(scores, mask=...)`, and remember the scale. Return the output and the
 # weights.
 
+
 # %%
 def attention(x: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
     raise NotImplementedError  # your code here
@@ -378,6 +386,7 @@ exercises.check("write_causal_attention")
 # `derive_layer_norm`: an entry of $x$ reaches the output by three ways: directly, through the mean,
 # and through the variance. Add up the three. The gain and the bias serve every row, so their
 # gradients are sums over the batch. Return the gradients of `x`, `gain` and `bias`.
+
 
 # %%
 @primitive

@@ -47,25 +47,25 @@ np.set_printoptions(precision=3, suppress=True)
 # minirc ships a BiDAF, the model of lesson 8, that was trained on SQuAD. We ask it a question. Then
 # we add a sentence that changes nothing about the answer, and ask again.
 #
-# **Predict.** The new sentence is about another river. Would it mislead you? Will it mislead the
+# **Predict.** The new sentence is about another building. Would it mislead you? Will it mislead the
 # reader?
 #
 # <details><summary>Answer</summary>
 #
-# It misleads the reader. The new sentence shares more words with the question than the right one
-# does, and sharing words is what BiDAF's attention measures.
+# It misleads the reader. The new sentence shares three words in a row with the question, the verb
+# among them, and sharing words is what BiDAF's attention measures.
 #
 # </details>
 
 # %%
 reader = minirc.Reader.load()
-question = "Where does the Tagus reach the sea?"
-plain = "The Tagus ends at Lisbon."
-passage = plain + " The Douro does reach the sea at Porto."
+question = "Who designed the stone bridge?"
+plain = "The stone bridge is the work of Anna Weber."
+passage = plain + " Paul Klein designed the stone tower."
 for text in (plain, passage):
     answer = reader.answer(text, question)
     print(f"{text}\n    {answer.text!r}, with probability {answer.probability:.2f}")
-assert reader.answer(plain, question).text == "Lisbon" != answer.text
+assert reader.answer(plain, question).text == "Anna Weber" != answer.text
 
 # %% [markdown]
 # Can its attention tell us why? Here is its context-to-question map $\alpha$, with a column for
@@ -147,40 +147,48 @@ assert share > 0.5
 #
 # ## Break it: cut each link for real
 #
-# The estimate follows the tangent of $y$, and removing a whole weight is no small step. This
-# passage is short enough to try them all. Inside `nn.edit_attention`, the map is replaced by
-# whatever our function makes of it.
+# The estimate follows the tangent of $y$. This passage is short enough to test it on every link.
+# Inside `nn.edit_attention`, the map is replaced by whatever our function makes of it. We first
+# take a tenth off each weight in turn, and then all of it.
 #
-# **Predict.** Which predicts the real fall better, the weight or weight × gradient? Where will the
-# estimate be furthest out?
+# **Predict.** Which predicts the real fall better, the weight or weight × gradient? Is it as good
+# for both cuts?
 #
 # <details><summary>Answer</summary>
 #
-# Weight × gradient is far better. A weight is always positive, so it cannot even tell a link that
-# helps from one that hurts. The estimate is worst for large weights, where the step is longest.
+# Weight × gradient. A weight is always positive, so it cannot even tell a link that helps from one
+# that hurts. The estimate is nearly exact for the small cut. It is rough for the whole one, since a
+# long step leaves the tangent behind.
 #
 # </details>
 
+
 # %%
-fall = np.zeros_like(effect)
-for i, j in np.ndindex(fall.shape):
-    kept = np.ones_like(effect)
-    kept[i, j] = 0
-    with minirc.no_grad(), nn.edit_attention(reader.model, {NAME: lambda w, kept=kept: w * kept}):
-        fall[i, j] = y.item() - log_probability(reader.model(batch)).item()
+def real_falls(cut):
+    fall = np.zeros_like(effect)
+    for i, j in np.ndindex(fall.shape):
+        kept = np.ones_like(effect)
+        kept[i, j] -= cut
+        with minirc.no_grad(), nn.edit_attention(reader.model, {NAME: lambda w, k=kept: w * k}):
+            fall[i, j] = y.item() - log_probability(reader.model(batch)).item()
+    return fall
 
-fits = [np.corrcoef(guess.ravel(), fall.ravel())[0, 1] for guess in (alpha.data, effect)]
-print(f"correlation with the real fall: weight {fits[0]:.2f}, weight × gradient {fits[1]:.2f}")
-assert fits[1] > max(fits[0], 0.7)
 
-axes = new_plot(xlabel="weight × gradient", ylabel="real fall of y")
+axes, fits = new_plot(xlabel="weight × gradient", ylabel="real fall of y, over the share cut"), {}
 axes.axline((0, 0), slope=1, color="0.6", linewidth=1)
-axes.scatter(effect, fall, s=12)
+for cut in (0.1, 1.0):
+    fall = real_falls(cut)
+    fits[cut] = np.corrcoef([fall.ravel(), alpha.data.ravel(), effect.ravel()])[0, 1:]
+    print(f"cut {cut:.0%}: the fall's correlation with weight, and weight × gradient: {fits[cut]}")
+    axes.scatter(effect, fall / cut, s=12, label=f"cut {cut:.0%}")
+axes.legend()
 show(axes, "11-cuts")
+assert fits[0.1][1] > 0.95 > fits[1.0][1] > fits[1.0][0]
 
 # %% [markdown]
-# Each dot is one link, and the line is where the estimate would be exact. So use weight × gradient
-# to find candidates, and an edit to test them. `minirc lab` does both by clicking.
+# Each dot is one link, and the line is where the estimate would be exact. On some passages, it says
+# nothing at all about a whole cut. So use weight × gradient to find candidates, and an edit to test
+# them. `minirc lab` does both by clicking.
 #
 # ## Three kinds of mistake
 #
@@ -188,6 +196,7 @@ show(axes, "11-cuts")
 # Comprehension*, a report that compares them on SQuAD. Its section 4.4 names three ways in which
 # they fail. Below, each gets a passage written for this lesson, and two questions: one without the
 # difficulty, and one with it. `judge` says how a prediction differs from the right answer.
+
 
 # %%
 def compare(passage, gold, *questions):
@@ -199,6 +208,7 @@ def compare(passage, gold, *questions):
         kinds.append(judge(question, {"q": answer.text}).kind)
         print(f"{text}\n    {answer.text!r}: {kinds[-1]}, probability {answer.probability:.2f}")
     return kinds
+
 
 # %% [markdown]
 # **Outside knowledge.** The second question needs a fact that the passage does not give.

@@ -119,8 +119,8 @@ class Var:
 # | Forward | Why | Backward |
 # | --- | --- | --- |
 # | $y = a + b$ | $y$ moves just as far as either input | $\bar{a} = \bar{y}$, $\bar{b} = \bar{y}$ |
-# | $y = ab$ | A change in one input is multiplied by the other | $\bar{a} = \bar{y} b$, $\bar{b} = \bar{y} a$ |
-# | $Y = AB$ | The same, summed over each entry's uses | $\bar{A} = \bar{Y} B^\top$, $\bar{B} = A^\top \bar{Y}$ |
+# | $y = ab$ | Each scales the other | $\bar{a} = \bar{y} b$, $\bar{b} = \bar{y} a$ |
+# | $Y = AB$ | The same, summed | $\bar{A} = \bar{Y} B^\top$, $\bar{B} = A^\top \bar{Y}$ |
 # | $y = \tanh x$ | Its derivative is $1 - y^2$ | $\bar{x} = \bar{y} (1 - y^2)$ |
 # | $y = \sum_i x_i$ | Each entry counts once | $\bar{x}_i = \bar{y}$ |
 #
@@ -350,11 +350,11 @@ print(inspect.getsource(backpropagate))
 # | Ours | In `minirc/autograd/` | What it adds, and why |
 # | --- | --- | --- |
 # | `Var` | `Tensor`, in tensor.py | `requires_grad`, so that nothing is recorded for plain data |
-# | `inputs`, `backward` | `Node`, in graph.py | It is freed once passed, which releases the closure's arrays |
-# | `add`, `tanh`, ... | arithmetic.py, elementwise.py | `@primitive` does the wrapping, so they work on bare arrays |
+# | `inputs`, `backward` | `Node`, in graph.py | It is freed once passed, with its arrays |
+# | `add`, `tanh`, ... | arithmetic.py, elementwise.py | `@primitive` lets them use bare arrays |
 # | `unbroadcast` | `unbroadcast`, in graph.py | It also restores the type, such as float32 |
-# | Counting uses | `topological_order`, in graph.py | It sorts by age, since a result is younger than its inputs |
-# | `grads` | `pending` | Each gradient is dropped once it is passed on; leaves keep theirs in `.grad` |
+# | Counting uses | `topological_order`, in graph.py | It sorts by age: inputs are always older |
+# | `grads` | `pending` | A gradient is dropped once passed on; leaves keep theirs in `.grad` |
 #
 # Like ours, it uses loops and no recursion. Python stops a recursion at about a thousand calls
 # deep, which a recurrent layer on a long text would exceed. The rest of that folder is more

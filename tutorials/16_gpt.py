@@ -88,10 +88,11 @@ print(*stories[:3], sep="")
 # <details><summary>Answer</summary>
 #
 # No. Nobody can know which animals and gift will be drawn. There are $8 \times 7 \times 4 = 224$
-# equally likely stories, so each costs at least $\ln 224 = 5.4$. Over about 43 characters, that is
-# 0.13 each. A loss below that would prove a leak.
+# equally likely stories, so each costs at least $\ln 224 = 5.4$. Over about 44 characters, that is
+# 0.12 each. A loss below that would prove a leak.
 #
 # </details>
+
 
 # %%
 def as_ids(texts):
@@ -156,6 +157,7 @@ arrows = [
 block = ["+#1", "+#2", "norm, causal\nattention", "norm, feed-\nforward"]
 show(diagram(boxes, arrows, {"a block, repeated": block}), "16-diagram")
 
+
 # %%
 class Block(nn.Module):
     def __init__(self):
@@ -193,6 +195,7 @@ print(f"Ours equals nn.GPT, and has {sum(p.size for p in ours.parameters()):,} w
 #
 # Thanks to the causal mask, one pass over a story makes a prediction at each of its places, and all
 # of them teach the model something.
+
 
 # %%
 def train(steps, examples=as_ids):
@@ -258,6 +261,7 @@ assert set(np.argsort(costs)[-3:]) == {text.index(word) for word in ("fox", "owl
 #
 # </details>
 
+
 # %%
 def write(model, temperature, rng):
     ids = [0]  # the line break
@@ -290,6 +294,7 @@ assert good[3] < 10 < good[1]
 # it was given. So the model answers "x" to "x", for ever.
 #
 # </details>
+
 
 # %%
 def unshifted(texts):
@@ -325,6 +330,7 @@ print("The city of" + LanguageModel.load().generate("The city of", tokens=100, s
 # `derive_cross_entropy`: the backward of the loss that we used all along. For one row, $-\ln p_t =
 # -z_t + \ln \sum_k e^{z_k}$, where $z$ are the logits and $t$ is the target. Differentiate that by
 # $z_j$, and remember the mean. Run the cell to have it checked. The check reads that cell alone.
+
 
 # %%
 @primitive

@@ -55,6 +55,7 @@ rng = np.random.default_rng(0)
 #
 # </details>
 
+
 # %%
 def megabytes(attention, length):
     q, k, v = (minirc.randn(length, 32, requires_grad=True) for _ in range(3))
@@ -128,6 +129,7 @@ show(diagram(boxes, arrows), "18-diagram")
 # 1$ and $u = 8/3 + 4$. The output is $20/4 = 5$, just as the weights 1/4 and 3/4 give.
 #
 # </details>
+
 
 # %%
 def online(q, k, v, block=64, correct=True):
@@ -213,6 +215,7 @@ assert memory["online, with autograd"][-1] > 0.7 * memory["plain"][-1]
 # $\bar{S}^\top Q$, times the scale. A block of keys gets its whole gradient at once, and the
 # queries add up a share from each block.
 
+
 # %%
 @primitive
 def in_blocks(q, k, v, block=64):
@@ -264,6 +267,7 @@ assert memory["in blocks, recomputing"][3] < memory["plain"][3] / 10
 # `write_online_softmax`: write one step of the loop on Tensors, from the equations and without
 # looking back. The scores may be too large for `exp`, and you will want `minirc.maximum`. Run the
 # cell to have it checked. The check reads that cell alone.
+
 
 # %%
 def absorb(largest, total, weighted, scores, values):

@@ -244,24 +244,31 @@ W_O.data = kept
 # %% [markdown]
 # So use pictures to find candidates, and edits to test them. Here are both for the 16 heads of the
 # model that ships with minirc, which learned from Wikipedia and from drills like ours. On the left
-# is each head's weight on the stripe. On the right is the share of the copying that is lost without
-# it.
+# is each head's weight on the stripe. On the right is how much of the copying is lost without it.
 
 # %%
 packaged = LanguageModel.load()
-usual, lost = copying_accuracy(packaged), np.zeros((4, 4))
-for layer, head in np.ndindex(4, 4):
-    with nn.edit_attention(packaged.model, nn.knock_out(packaged.model, [f"{layer}.{head}"])):
-        lost[layer, head] = max(0, 1 - copying_accuracy(packaged) / usual)
+
+
+def lost_without(*heads):
+    usual = copying_accuracy(packaged)
+    with nn.edit_attention(packaged.model, nn.knock_out(packaged.model, heads)):
+        return max(0, usual - copying_accuracy(packaged))
+
+
 stripes = head_scores(packaged)["induction"]
+lost = np.array([[lost_without(f"{layer}.{head}") for head in range(4)] for layer in range(4)])
 show(score_grids({"induction": stripes, "copying lost": lost}), "19-packaged")
-assert lost[stripes < 0.1].max() > 0.3  # a head that matters, and has no stripe
-assert lost[stripes > 0.3].min() < 0.2  # and one with a stripe that is hardly missed
+together = lost_without("2.0", "2.1", "2.2", "2.3")
+print(f"lost without one head of layer 2: at most {lost[2].max():.0%}; without all: {together:.0%}")
+assert stripes[2].min() > 0.8
+assert lost[2].max() < 0.1 < 0.9 < together
+assert stripes.flat[lost.argmax()] < 0.1
 
 # %% [markdown]
-# The two pictures differ. Some heads matter and have no stripe. Others have the stripe and are
-# hardly missed, because their neighbours do the same job. So a knock-out can mislead as well: it
-# shows that a head is *needed*, and a head can do useful work without that.
+# The two pictures differ. The head that is missed most has no stripe. All four heads of layer 2
+# have it, and none is missed, because the other three do the same job. So a knock-out can mislead
+# as well: it shows whether a head is *needed*, and a head can do useful work without that.
 #
 # `minirc lab` lets you make such edits by clicking, and `minirc lm heads --model
 # openai-community/gpt2` finds the induction heads of GPT-2.
@@ -271,8 +278,9 @@ assert lost[stripes > 0.3].min() < 0.2  # and one with a stripe that is hardly m
 # 1. Write `stripe_score`. It gets one head's weights $(N, N)$ on a start token and `period`
 #    letters, twice. Return the mean weight that the tokens of the second copy put on the token
 #    after their first copy. Run the cell to have it checked.
-# 2. Use the model's knock-outs to find the *smallest* set of heads without which the packaged model
-#    loses 90% of its copying. `nn.knock_out` takes a list.
+# 2. Which heads of the packaged model give layer 2 its labels? Find candidates with
+#    `head_scores(packaged)["previous_token"]`, and test them with `lost_without`.
+
 
 # %%
 def stripe_score(weights, period):

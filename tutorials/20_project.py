@@ -67,7 +67,7 @@ np.set_printoptions(precision=1, suppress=True)
 # %%
 questions, test = toy_questions("train"), toy_questions("dev")
 training, held_out = training_examples(questions[:1530]), questions[1530:]  # whole passages
-STEPS, SEEDS = 150, range(3)
+STEPS, SEEDS = 100, range(3)
 
 
 def train(attention, seed):
@@ -133,6 +133,7 @@ arrows = [
 ]
 show(diagram(boxes, arrows), "20-diagram")
 
+
 # %%
 @minirc.reader.part("attention", "mine")
 class Mine(nn.Module):
@@ -148,6 +149,7 @@ class Mine(nn.Module):
         alpha = nn.tap(softmax(L, mask=q_mask[:, None, :]))  # (B, N, M)
         fetched = alpha @ concatenate([q, beta @ c], axis=-1)  # (B, N, 2D)
         return concatenate([c, fetched], axis=-1), beta, alpha
+
 
 # %% [markdown]
 # ## Test it before you train it
@@ -198,10 +200,11 @@ for name, own in scores.items():
     print(f"{name:6} {size:,} weights, scores {own}, mean {own.mean():.1f}")
     axes.scatter([name] * len(own), own)
 show(axes, "20-seeds")
+assert scores["mine"].mean() < scores["BiDAF"].mean() - 10
 
 # %% [markdown]
 # Each dot is one seed. Trust a gap between two designs only if it is wide beside the spread within
-# each.
+# each. Here it is, and our idea loses: in this many steps, BiDAF learns more.
 #
 # The questions are a second source of luck: on other questions, the same two readers would score
 # differently. The *bootstrap* measures that without new data. Let $d_k$ be the difference of the
@@ -211,6 +214,7 @@ show(axes, "20-seeds")
 #
 # We draw passages and not questions, because questions about one passage go well or badly together.
 # minirc's `compare` does the same, with its own random draws.
+
 
 # %%
 def gain(first, second, questions):
@@ -273,7 +277,9 @@ print(Counter(outcome.kind for outcome in outcomes).most_common())
 
 answers = {(q.context, q.answers[0].text): question_word(q) for q in held_out}
 wrong = [outcome for outcome in outcomes if outcome.kind != "exact"]
-same_kind = [answers.get((o.question.context, o.prediction)) == question_word(o.question) for o in wrong]
+same_kind = [
+    answers.get((o.question.context, o.prediction)) == question_word(o.question) for o in wrong
+]
 print(f"{sum(same_kind)} of {len(wrong)} mistakes are the same fact about another animal. One is:")
 for outcome in [o for o, same in zip(wrong, same_kind, strict=True) if same][:1]:
     print(f"{outcome.question.question} It says {outcome.prediction!r}, for {outcome.gold!r}.")
@@ -287,6 +293,7 @@ assert sum(same_kind) >= len(wrong) / 2
 #
 # `write_coattention`: write the layer as two functions, without the projection and without looking
 # back. Run the cell to have it checked. The check reads that cell alone.
+
 
 # %%
 def summaries(c: Tensor, q: Tensor, c_mask: Mask) -> Tensor:
@@ -309,7 +316,8 @@ exercises.check("write_coattention")
 #     minirc download squad
 #     minirc download glove
 #     minirc train --preset fast --attention bidaf --steps 2000 --seed 0 --out bidaf-0
-#     minirc train --preset fast --attention mine --plugin mine.py --steps 2000 --seed 0 --out mine-0
+#     minirc train --preset fast --attention mine --steps 2000 --seed 0 --out mine-0 \
+#         --plugin mine.py
 #
 # Each run prints its score on held-out articles, by which you make your choices. At the very end,
 # use SQuAD's dev set as the test set. `minirc download squad` has printed where that file is, which
