@@ -19,7 +19,8 @@ import pytest
 from minirc.cli import COMMANDS, main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PATTERNS = ["README.md", "data/README.md", "docs/*.md", "tutorials/*.md", "tutorials/guide/*.md"]
+PAGES = [page for pattern in PATTERNS for page in sorted(ROOT.glob(pattern))]
 BLOCK = re.compile(r"^(?:<!-- ([a-z ]+): (.*) -->\n)?```(\w*)\n((?s:.*?))^```", re.MULTILINE)
 PUBLIC = ["minirc", "minirc.nn", "minirc.optim", "minirc.reader", "minirc.lm", "minirc.squad"]
 
@@ -64,7 +65,7 @@ def test_the_code_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
             assert done.returncode == int(value or 0), (code, done.stderr)
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "tutorials" / "README.md"], ids=name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_to_files_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
         path = page.parent / target if target else page

@@ -4,6 +4,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import jupytext
@@ -24,10 +25,10 @@ def outputs(notebook):
     return [output for cell in jupytext.read(notebook).cells for output in cell.get("outputs", [])]
 
 
-def run(lesson, folder):
+def run(lesson, folder, python=sys.executable):
     environment = os.environ | {"MINIRC_CACHE": str(folder), "PYTHONUTF8": "1"}
     done = subprocess.run(
-        [sys.executable, lesson], cwd=folder, env=environment, capture_output=True, encoding="utf-8"
+        [python, lesson], cwd=folder, env=environment, capture_output=True, encoding="utf-8"
     )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
@@ -42,6 +43,26 @@ def test_a_notebook_is_its_lesson_executed(lesson):
     assert not [o for o in outputs(notebook) if o.output_type == "error" or "stderr" in o.values()]
     assert any("image/png" in output.get("data", {}) for output in outputs(notebook))
     assert notebook.stat().st_size < 200_000
+
+
+@each_lesson
+def test_a_lesson_has_the_parts_that_the_syllabus_promises(lesson):
+    text = lesson.read_text("utf-8")
+    first_code = next(source for kind, source in cells(lesson) if kind == "code")
+    assert first_code == (FOLDER / "install_cell.py").read_text("utf-8").strip()
+    assert text.count("**Predict.**") == text.count("<details>") == text.count("</details>") >= 3
+    assert "diagram(" in text
+    parts = re.findall(r"^# ## (The problem|Break it|Exercises|To discuss|Further)", text, re.M)
+    in_order = ["The problem", "Break it", "Exercises", "To discuss", "Further"]
+    assert list(dict.fromkeys(parts)) == in_order
+
+
+@each_lesson
+def test_the_guide_answers_every_question(lesson):
+    questions = lesson.read_text("utf-8").split("## To discuss")[1]
+    guide = "\n".join(page.read_text("utf-8") for page in FOLDER.glob("guide/*.md"))
+    answers = guide.split(f"\n### {int(lesson.name[:2])}. ")[1].split("\n#")[0]
+    assert re.findall(r"\n(\d)\. ", answers) == re.findall(r"\n# (\d)\. ", questions) != []
 
 
 def test_the_syllabus_has_every_lesson_with_its_exercises():
@@ -59,6 +80,26 @@ def test_the_syllabus_has_every_lesson_with_its_exercises():
 def test_a_lesson_runs_as_a_script(lesson, tmp_path):
     run(lesson, tmp_path)
     assert list(tmp_path.glob("runs/tutorials/*.png"))
+
+
+@pytest.mark.slow
+def test_a_lesson_installs_minirc_from_the_address_that_its_instructor_set(tmp_path):
+    """As on Colab: a Python without minirc, and a lesson without the checkout."""
+    course = shutil.copytree(FOLDER, tmp_path / "course")
+    venv.create(tmp_path / "venv", with_pip=True)
+    python = shutil.which("python", path=str(next(tmp_path.glob("venv/*/pip*")).parent))
+    command, lesson = [sys.executable, course / "build.py"], course / LESSONS[0].name
+
+    lost = subprocess.run([python, lesson], cwd=tmp_path, capture_output=True, text=True)
+    assert lost.returncode == 1
+    assert "Ask your instructor" in lost.stderr
+
+    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path]
+    ignored = shutil.ignore_patterns(".*", "runs", "build")
+    subprocess.run([*pip, shutil.copytree(FOLDER.parent, tmp_path / "src", ignore=ignored)])
+    subprocess.run([*command, "--install-from", next(tmp_path.glob("minirc-*.whl"))], check=True)
+    assert cells(lesson) == cells(lesson.with_suffix(".ipynb"))
+    assert "not started" in run(lesson, tmp_path, python)
 
 
 @pytest.mark.slow
