@@ -122,14 +122,14 @@ assert np.mean(one[-50:]) > 0.4
 # W_{O,h}$. Each head adds its own contribution, so we can take one away and see what is missing.
 
 # %%
-boxes = {"x": (0, 1), "$W_Q, W_K, W_V$": (1, 1), "head 1": (2, 0), "head 2": (2, 2)}
+boxes = {"x": (0, 1), "$W_Q, W_K, W_V$": (1, 1), "head 0": (2, 0), "head 1": (2, 2)}
 boxes |= {"side by side": (3, 1), "$W_O$": (4, 1), "O": (5, 1)}
 arrows = [
     ("x", "$W_Q, W_K, W_V$", "(N, D)"),
-    ("$W_Q, W_K, W_V$", "head 1", "first halves, (N, d)", "|-"),
-    ("$W_Q, W_K, W_V$", "head 2", "second halves, (N, d)", "|-"),
+    ("$W_Q, W_K, W_V$", "head 0", "first halves, (N, d)", "|-"),
+    ("$W_Q, W_K, W_V$", "head 1", "second halves, (N, d)", "|-"),
+    ("head 0", "side by side", "(N, d)", "-|"),
     ("head 1", "side by side", "(N, d)", "-|"),
-    ("head 2", "side by side", "(N, d)", "-|"),
     ("side by side", "$W_O$", "(N, D)"),
     ("$W_O$", "O", "(N, D)"),
 ]

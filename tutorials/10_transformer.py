@@ -200,9 +200,9 @@ print(Norm(4)(Tensor([[1, 1, 5, 5], [10, 10, 50, 50]])).data)
 
 # %%
 boxes = {"source": (0, 0), "embed, add\npositions#s": (1, 0), "self-\nattention": (2, 0)}
-boxes |= {"feed-\nforward#s": (3, 0), "written\nso far": (0, 1), "embed, add\npositions#t": (1, 1)}
-boxes |= {"causal self-\nattention": (2, 1), "cross-\nattention": (3, 1)}
-boxes |= {"feed-\nforward#t": (4, 1), "logits": (5, 1)}
+boxes |= {"feed-\nforward#s": (3, 0), "written\nso far": (0, 2), "embed, add\npositions#t": (1, 2)}
+boxes |= {"causal self-\nattention": (2, 2), "cross-\nattention": (3, 2)}
+boxes |= {"feed-\nforward#t": (4, 2), "logits": (5, 2)}
 names = list(boxes)
 shapes = ["(M)", "(M, D)", "(M, D)", None, "(N)", "(N, D)", "(N, D)", "(N, D)", "(N, V)"]
 arrows = [(a, b, shape) for a, b, shape in zip(names, names[1:], shapes, strict=False) if shape]

@@ -204,7 +204,8 @@ assert scores["mine"].mean() < scores["BiDAF"].mean() - 10
 
 # %% [markdown]
 # Each dot is one seed. Trust a gap between two designs only if it is wide beside the spread within
-# each. Here it is, and our idea loses: in this many steps, BiDAF learns more.
+# each. Our idea seems to lose. But BiDAF's own runs lie about as far apart as the two means, so a
+# report would need more seeds.
 #
 # The questions are a second source of luck: on other questions, the same two readers would score
 # differently. The *bootstrap* measures that without new data. Let $d_k$ be the difference of the

@@ -37,7 +37,7 @@ WORD_PIECES = [
 ]
 CHARACTERS = [
     ("Finishing a word", "the president of the United Stat"),
-    ("Copying a new name", "Varnak met Quillon, and Varn"),
+    ("Copying random letters", "qzKv7jWx4bqzKv7j"),
     ("Closing a bracket", "He was born in the city (in 1921"),
 ]
 
