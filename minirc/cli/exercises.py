@@ -166,6 +166,10 @@ def _gradescope(args: argparse.Namespace) -> None:
 def _grade(args: argparse.Namespace) -> None:
     from tqdm import tqdm  # slow to import
 
+    if args.out.suffix.lower() != ".csv":
+        raise InputError(
+            f"grades are written as CSV; give --out a name such as {args.out.stem}.csv"
+        )
     feedback, summary, filled = reports.beside(args.out)
     for path in (args.out, summary, filled):
         check_writable(path, [args.submissions, args.gradebook])

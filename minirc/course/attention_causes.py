@@ -10,13 +10,13 @@ from minirc.course.crashes import MASK_AXIS, Cause
 
 def cause_in_weights(weights: Array, visible: Mask) -> Cause | None:
     """`visible` has the shape of the weights, and says which keys each query should see."""
-    live = visible.any(axis=-1)
+    live = np.asarray(visible.any(axis=-1))
     rows, dead = weights.sum(axis=-1), ~(weights > 0).any(axis=-1)
     leaks, hidden = (weights > 1e-9) & ~visible & live[..., None], ~(weights > 0) & visible
     if hidden[visible].all() and leaks.any():
         return Cause("inverted mask", "In minirc, True in a mask keeps a key and False hides it.")
     if not np.allclose(rows[live & ~dead], 1):
-        return _not_normalised(weights, leaks.any())
+        return _not_normalised(weights, bool(leaks.any()))
     if (dead & live).any() and leaks.any():
         return MASK_AXIS
     if _is_causal(visible) and (leaks & visible.any(axis=-2, keepdims=True)).any():

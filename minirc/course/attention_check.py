@@ -101,7 +101,7 @@ def _cause(probe: Probe, samples: list[Sample], causal: bool) -> Cause | None:
     weights = weights.reshape(len(weights), -1, *weights.shape[-2:])[:, 0]  # the first head
     visible = np.broadcast_to(sample.mask[:, None, :], weights.shape)
     if causal:
-        visible = visible & np.tri(*weights.shape[-2:], dtype=bool)
+        visible = visible & np.tril(np.ones(weights.shape[-2:], bool))
     cause = cause_in_weights(weights, visible)
     return None if cause and cause.name == "too much is masked" else cause  # a window may do so
 

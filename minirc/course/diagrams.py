@@ -54,7 +54,7 @@ def diagram(
     # A box at either end of the arrows is data, and one between them is an operation.
     operations = {arrow[0] for arrow in arrows} & {arrow[1] for arrow in arrows}
     for name, text in texts.items():
-        text.set_position(centres[name])
+        text.set_position(tuple(centres[name]))
         _box(axes, corners[name], fc="#dce9f7" if name in operations else "#f3f3f0", ec=INK)
 
     drawn: list[tuple[set[str], Array]] = []  # each arrow's ends, and the room that it takes
@@ -106,7 +106,7 @@ def _check(
 
 
 def _size(text: Text) -> Array:
-    return text.get_window_extent().size / text.figure.dpi
+    return np.array(text.get_window_extent().size) / text.figure.dpi
 
 
 def _centres(
@@ -180,7 +180,8 @@ def _frame(axes: Axes, title: str, points: Array) -> list[Array]:
 
 
 def _box(axes: Axes, corners: Array, **style: object) -> None:
-    box = FancyBboxPatch(corners[0], *(corners[1] - corners[0]), "round,pad=0,rounding_size=0.07")
+    width, height = corners[1] - corners[0]
+    box = FancyBboxPatch(corners[0], width, height, "round,pad=0,rounding_size=0.07")
     axes.add_patch(box).update(style)
 
 

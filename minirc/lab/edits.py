@@ -85,7 +85,7 @@ def _cut(entry: dict[str, Any], view: View, chosen: Map | None) -> Edit:
     for each in [chosen] if chosen else [each for each in view.maps if not each.head]:
         if column in each.columns and row in (each.rows or [None]):
             i = row - each.rows.start if row is not None and each.rows else 0
-            head, j = chosen and chosen.head, column - each.columns.start
+            head, j = chosen.head if chosen else None, column - each.columns.start
             steps.append(step_for(view, each, "cut", head=head, row=i, column=j))
     return Edit(sentence, tuple(steps))
 

@@ -9,6 +9,7 @@ N: queries, M: keys, n and m: those in one block, D: features, E: features of a 
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def attend_in_blocks(
     """y = PV with P = softmax(S). So dV = Pᵀ·dy, and dS = P∘(dy·Vᵀ - Σ dy∘y)."""
     xp, scale, N, M = array_module(q), q.shape[-1] ** -0.5, q.shape[-2], k.shape[-2]
 
-    def blocks() -> Iterator[tuple[tuple[object, ...], tuple[object, ...], Array]]:
+    def blocks() -> Iterator[tuple[Any, Any, Array]]:
         """Each block in which a query sees a key: the index of both, and the scores (..., n, m)."""
         for row in range(0, N, block):
             i = np.arange(row, min(row + block, N)) + M - N  # the queries' positions

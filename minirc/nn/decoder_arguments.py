@@ -42,7 +42,7 @@ def with_room(model: Any, cache: Any, sizes: dict[str, int]) -> Any:
     seen = {len(layer) for layer in cache} if cache else {0}
     if len(seen) > 1:
         raise ValueError("a call that failed has left this cache half filled; start a new one")
-    if max(seen) and (batch := len(cache[0].keys)) != sizes["B"]:
+    if cache and max(seen) and (batch := len(cache[0].keys)) != sizes["B"]:
         raise ShapeError(f"GPT ids have a batch of {sizes['B']}, and the cache one of {batch}")
     if max(seen) + sizes["N"] > model.options.context:
         cached = f" after {max(seen)} in its cache" if max(seen) else ""
@@ -80,6 +80,6 @@ def target_ids(decoder: Any, given: Any, sizes: dict[str, int]) -> Array:
 
 
 def first_position(layer: Any, start: Any, sizes: dict[str, int]) -> int:
-    if start is not None and not (isinstance(start, Integral) and start >= 0):
+    if start is not None and not (isinstance(start, Integral) and int(start) >= 0):
         raise ValueError(f"start must be a whole number of 0 or more, got {start!r}")
     return int(start or 0)

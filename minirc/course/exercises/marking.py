@@ -41,8 +41,8 @@ def mark_case(case: Case, work: ModuleType, watch: Watch) -> None:
         raise Wrong([f"Keep `@primitive` on `{case.name}`."], cause)
     outputs = run.forward()
     if not agree(outputs, answer.right.outputs):
-        cause = _known(answer, outputs) or _cause_in_values(run, outputs, answer.right.outputs)
-        raise Wrong(_mismatch(case, answer, outputs), cause or _fallback(case, answer))
+        found = _known(answer, outputs) or _cause_in_values(run, outputs, answer.right.outputs)
+        raise Wrong(_mismatch(case, answer, outputs), found or _fallback(case, answer))
     if case.kind == "call":
         _mark_gradients(run, answer, watch)
 
@@ -175,7 +175,7 @@ def _cause_in_shape(got: Array, wanted: Array) -> Cause | None:
 
 
 def _are_weights(y: Array) -> bool:
-    return y.dtype.kind == "f" and y.ndim > 1 and np.allclose(y.sum(-1), 1) and (y >= 0).all()
+    return y.dtype.kind == "f" and y.ndim > 1 and np.allclose(y.sum(-1), 1) and not np.any(y < 0)
 
 
 def _mismatch(case: Case, answer: Answer, outputs: list[Array]) -> list[str]:

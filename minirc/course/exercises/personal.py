@@ -160,7 +160,8 @@ def generated(name: str, key: str, student: str) -> Exercise:
     else:
         text = ""
         while not (text and _is_wrong(text, inputs[0])):  # a later step can cancel a bug
-            text = _file(*_faulty_layer(dice), task=DEBUG, function="layer", **blanks)
+            steps, backward = _faulty_layer(dice)
+            text = _file(steps, backward, task=DEBUG, function="layer", **blanks)
         parts = [part("the gradients", 10, *(call("layer", *xs) for xs in inputs))]
     starter = stating((), text)
     # Only its forward is taken from the "solution": a primitive's backward always gets gradcheck.

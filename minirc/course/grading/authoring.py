@@ -195,7 +195,7 @@ def _listed(module: ModuleType, name: str, kind: type) -> tuple[Any, ...]:
 
 def _split(text: str, path: Path) -> tuple[str, str]:
     """The starter and the solution. A marker that is astray is refused: it could leak an answer."""
-    lines, starter, indent, own_lines, blocks = text.split("\n"), [], None, False, 0
+    lines, starter, indent, own_lines, blocks = text.split("\n"), list[str](), None, False, 0
     for number, line in enumerate(lines, 1):
         found = MARKER.match(line)
         marker = found[2].upper() if found else ""

@@ -136,9 +136,9 @@ class Gradebook:
         most, notes = sum(grade.most for grade in students[0].grades), list(self.notes)
         rows = [self.row_of(student.submission) for student in students]
         uses = Counter(map(id, rows))
-        for row in self.rows:
-            if _key(row[0]) == "pointspossible" and not row[self.column].strip():
-                row[self.column] = figure(most)  # of an assignment that Canvas has yet to make
+        for line in self.rows:
+            if _key(line[0]) == "pointspossible" and not line[self.column].strip():
+                line[self.column] = figure(most)  # of an assignment that Canvas has yet to make
         for student, row in zip(students, rows, strict=True):
             if row is None or uses[id(row)] > 1:
                 notes.append(f"No row of the gradebook is clearly {student.submission.label}'s.")

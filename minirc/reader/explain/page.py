@@ -47,7 +47,7 @@ def _distribution(tokens: Sequence[str], p: Array) -> str:
     bars = "".join(
         f'<rect x="{i}" y="{1 - p[i]:.3f}" width="{width:.2f}" height="{p[i]:.3f}">'
         f"<title>{literal(tokens[i])}: {p[i]:.3f}</title></rect>"
-        for i in np.flatnonzero(p >= FAINTEST)
+        for i in np.flatnonzero(p >= FAINTEST).tolist()
     )
     return (
         f'<svg viewBox="0 0 {len(p) - 1 + width:.2f} 1" preserveAspectRatio="none" role="img" '

@@ -205,4 +205,6 @@ def test_what_is_no_class_is_refused(tmp_path, refusal):
     assert "use `minirc exercises check`" in refusal("grade", "one", "--out=g.csv")
     assert "nor a whole zip" in refusal("grade", "cut.zip", "--out=g.csv")
     assert "there is no nowhere" in refusal("grade", "nowhere", "--out=g.csv")
-    assert "also an input" in refusal("grade", "cut.zip", "--out=cut.zip")
+    assert "such as g.csv" in refusal("grade", "one", "--out=g.xlsx")
+    write(tmp_path, {"g.csv": "Student"})
+    assert "also an input" in refusal("grade", "one", "--out=g.csv", "--gradebook=g.csv")
