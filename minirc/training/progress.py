@@ -65,6 +65,8 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
 
     def advance(self, share_done: float, loss: float, done: int) -> None:
         before, self._clock = self._clock, time.perf_counter()
+        if not self._recent:  # with --minutes, this share holds the loading, which sets no pace
+            self._bar.initial = share_done
         self._recent.append((loss, done, self._clock - before))
         losses, count, seconds = map(sum, zip(*self._recent, strict=True))
         figures = f"loss {losses / len(self._recent):.3f}, {count / seconds:.0f} {self._unit}/s"
