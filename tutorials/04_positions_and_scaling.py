@@ -188,18 +188,18 @@ assert (weights[1:].argmax(axis=1) == np.arange(7)).all()
 # Real models have queries and keys with far more than 16 features. More should be no worse, since
 # the layer could set the extra ones to 0.
 #
-# **Predict.** We make them 512 wide, and change nothing else. Does the layer learn faster, as fast,
-# or not at all?
+# **Predict.** We make them 2,048 wide, and change nothing else. Does the layer learn faster, as
+# fast, or hardly at all?
 #
 # <details><summary>Answer</summary>
 #
-# Not at all. Its scores are sums of 512 products, and soon so large that each softmax puts all its
-# weight on one word, right or wrong. The next section shows why it then stays there.
+# Hardly at all. Its scores are sums of 2,048 products, and soon so large that each softmax puts all
+# its weight on one word, right or wrong. The next section shows why it then stays there.
 #
 # </details>
 
 # %%
-wide, unscaled = train(positions=waves(8, 16), width=512)
+wide, unscaled = train(positions=waves(8, 16), width=2048)
 largest = wide(x)[1].data.max(axis=-1).mean()
 print(f"A row's largest weight is {largest:.3f} on average.")
 assert np.mean(unscaled[-50:]) > 0.5
@@ -274,7 +274,7 @@ assert rows[0][1] < 1e-4 * rows[1][1]
 # scale. It then equals minirc's `nn.scaled_dot_product_attention`.
 
 # %%
-layer, scaled = train(positions=waves(8, 16), width=512, scale=512**-0.5)
+layer, scaled = train(positions=waves(8, 16), width=2048, scale=2048**-0.5)
 assert np.mean(scaled[-50:]) < 0.05
 
 y = x + layer.positions

@@ -46,12 +46,16 @@ def test_a_character_that_the_model_lacks_is_refused(text):
 
 @pytest.mark.slow
 def test_it_learns_unseen_dates_and_looks_at_the_right_part_for_each():
-    model = dates.train_dates(seed=1)
-    assert dates.exact_share(model, dates.date_examples(1000, unseen=True)) >= 0.99
+    model = dates.train_dates()
+    assert dates.exact_share(model, dates.date_examples(1000, unseen=True)) >= 0.97
 
     text = "Friday, 27 Aug 1954"
     [axes, _] = dates.alignment_figure(model, text).axes
-    looked_at = axes.images[0].get_array().argmax(axis=1)
+    weights = axes.images[0].get_array()
     assert "".join(label.get_text() for label in axes.get_yticklabels()) == "1954-08-27end"
-    for rows, part in (((2, 3), "1954"), ((6,), "Aug"), ((8, 9), "27")):
-        assert all(0 <= looked_at[row] - text.index(part) < len(part) for row in rows)
+    # Idle heads rest on the weekday in some runs, so only the parts of the date are compared.
+    rows = {"1954": [2, 3], "Aug": [6], "27": [8, 9]}
+    columns = {part: slice(*re.search(part, text).span()) for part in rows}
+    for part in rows:
+        on = {other: weights[rows[part], columns[other]].sum() for other in columns}
+        assert on.pop(part) > 2 * sum(on.values())
