@@ -337,7 +337,7 @@ exercises.check("write_coattention")
 #    minutes?
 # 2. You try twenty ideas that are all worthless, and test each against BiDAF. How many do you
 #    expect to be beyond chance?
-# 3. With 400 steps, both designs get nearly every toy question right. What, then, did our
+# 3. With 400 steps, every run of either design gets most toy questions right. What, then, did our
 #    comparison measure?
 #
 # ## Further reading
