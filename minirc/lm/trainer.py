@@ -16,7 +16,7 @@ from minirc.nn.module import evaluating
 from minirc.training.checkpoints import Checkpoint
 from minirc.training.settings import TrainSettings
 from minirc.training.stepping import descend, new_optimizer
-from minirc.training.workers import Workers
+from minirc.training.workers import Workers, one_thread_beside
 
 SCORED = 32_768  # held-out tokens at most, spread evenly over that part of the text
 SAMPLE = 160  # tokens
@@ -49,7 +49,8 @@ class Trainer:
         """Learn from the next batch. Returns its loss and its number of tokens."""
         batch = self.next_batch()
         backward = partial(self.backward, batch)
-        loss = descend(self.optimizer, backward, self.settings, self.steps + 1, share_done)
+        with one_thread_beside(self.workers):
+            loss = descend(self.optimizer, backward, self.settings, self.steps + 1, share_done)
         self.steps += 1
         return loss, batch[:, 1:].size
 

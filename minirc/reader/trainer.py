@@ -17,7 +17,7 @@ from minirc.squad.examples import Example
 from minirc.training.checkpoints import Checkpoint
 from minirc.training.settings import TrainSettings
 from minirc.training.stepping import descend, new_optimizer
-from minirc.training.workers import Workers
+from minirc.training.workers import Workers, one_thread_beside
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class Trainer:
         """Learn from the next batch. Returns its loss and its number of questions."""
         group = self.next_group(share_done)
         backward = partial(self.backward, group)
-        loss = descend(self.optimizer, backward, self.settings, self.steps + 1, share_done)
+        with one_thread_beside(self.workers):
+            loss = descend(self.optimizer, backward, self.settings, self.steps + 1, share_done)
         self.steps += 1
         return loss, len(group.examples)
 

@@ -10,7 +10,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from itertools import pairwise
 from typing import Any
 
@@ -63,7 +63,7 @@ class Workers(ExitStack):
         modes = random.generator.bit_generator.state, fusing.get()
         for worker, rows in zip(self.others, shares, strict=False):
             self._send(worker, (batch, rows, size, *modes))
-        with self.blas.limit(limits=1, user_api="blas"):
+        with one_thread_beside(self):
             total, grads = share_of(self.loss, self.parameters, batch, own, size)
         parts = [[grads[i]] if i in grads else [] for i in range(len(self.parameters))]
         for worker, found, _ in zip(self.others, self.found, shares, strict=False):
@@ -104,6 +104,14 @@ class Workers(ExitStack):
         if isinstance(reply, Exception):
             raise reply
         return reply
+
+
+def one_thread_beside(workers: Workers | None) -> AbstractContextManager[object]:
+    """Hold BLAS to one thread, if there are workers. A whole step needs this, optimizer included.
+
+    After a product, BLAS's other threads spin for many milliseconds, on the workers' cores.
+    """
+    return nullcontext() if workers is None else workers.blas.limit(limits=1, user_api="blas")
 
 
 def share_of(

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import minirc
 from minirc import InputError, Reader, nn
@@ -164,3 +165,16 @@ def _state(path):
         return path.read_text("utf-8")
     except OSError:
         return ""
+
+
+def test_blas_has_one_thread_for_a_whole_step_and_all_of_them_afterwards(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    trainer, seen = Trainer(tiny_reader(), EXAMPLES, TrainSettings()), []
+    monkeypatch.setattr(trainer.optimizer, "step", lambda: seen.append(threads()))
+    with threadpool_limits(2, "blas"), started(trainer, 2) as trainer.workers:
+        if threads() != {2}:
+            pytest.skip("this BLAS does not let its threads be set")
+        trainer.step()
+        assert (seen, threads()) == ([{1}], {2})
