@@ -79,7 +79,6 @@ PRESETS = {
     "bidaf": ReaderConfig(),
     "bidaf-deep": ReaderConfig(encoding_layers=2, modeling_layers=2),
     "fast": replace(_QUICK, modeling_layers=2, dropout=0.05),
-    "best": replace(_QUICK, embedding="words+chars", hidden=96, modeling_layers=2, dropout=0.2),
     "coattention": replace(_QUICK, attention="coattention"),
     "r-net": replace(_QUICK, attention="r-net", modeling="none"),
     "transformer": replace(
@@ -93,4 +92,3 @@ PRESETS = {
 }
 # How a preset is trained, where that differs from the defaults of TrainSettings
 RECIPES = dict.fromkeys(["fast", "coattention", "r-net", "transformer"], _QUICKLY)
-RECIPES["best"] = _QUICKLY | {"lr": 0.002, "muon_lr": 0.006, "weight_decay": 0.08, "crop": 0.5}
