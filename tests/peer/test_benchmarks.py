@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from benchmarks import __main__ as benchmarks
-from benchmarks import table
+from benchmarks import ingredients, table
 from benchmarks.workloads import (
     DistilBertPrediction,
     Prediction,
@@ -76,3 +76,19 @@ def test_a_row_of_the_table_is_trained_once(tmp_path, monkeypatch, capsys):
     first, second = capsys.readouterr().out.splitlines()[2:]
     assert first == second
     assert "(72.3)" in first
+
+
+def test_an_ingredient_is_taken_out_of_its_run_and_no_other(tmp_path, monkeypatch, capsys):
+    file, glove = str(write_toy_file(tmp_path / "toy.json")), tmp_path / "vectors.txt"
+    glove.write_text("fox 1 2 3 4 5\n", encoding="utf-8")
+    files = ["--train", file, "--glove", str(glove), "--out", str(tmp_path)]
+    short = ["--minutes", "0.0001", "--seeds", "3", "--only", "nothing", "match-features"]
+    monkeypatch.setattr(sys, "argv", ["", *files, *short])
+    ingredients.main()
+    assert "| match-features | `--no-match-features` | 1 |" in capsys.readouterr().out
+    whole, without = (
+        json.loads((tmp_path / f"without-{name}-3" / "config.json").read_bytes())
+        for name in ("nothing", "match-features")
+    )
+    assert whole["model"]["match_features"]
+    assert without == whole | {"model": whole["model"] | {"match_features": False}}
