@@ -5,7 +5,6 @@ on the held-out articles. A run whose folder is already there goes on from where
 """
 
 import argparse
-import json
 import statistics
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from minirc.autograd.memory import reuse_freed_memory
 from minirc.reader import train
 from minirc.training.checkpoints import LATEST
 from minirc.training.fields import flag
-from minirc.training.folder import METRICS
+from minirc.training.history import read_history
 
 WITHOUT: dict[str, dict[str, Any]] = {
     "nothing": {},
@@ -36,7 +35,7 @@ def last_scores(name: str, seed: int, args: argparse.Namespace) -> dict[str, flo
     options: dict[str, Any] = WITHOUT[name] | {"minutes": args.minutes, "seed": seed}
     files: dict[str, Any] = {"train": args.train, "glove": args.glove}
     train(folder, preset="fast", resume=(folder / LATEST).exists(), **files, **options)
-    return json.loads((folder / METRICS).read_bytes().splitlines()[-1])
+    return read_history(folder)[-1]
 
 
 def row(name: str, args: argparse.Namespace) -> str:

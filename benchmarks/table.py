@@ -4,7 +4,6 @@ A row whose folder is already there goes on from where it stopped.
 """
 
 import argparse
-import json
 import logging
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from minirc.reader import train
 from minirc.squad import evaluate, read_questions
 from minirc.training.checkpoints import LATEST
 from minirc.training.fields import flag
+from minirc.training.history import read_history
 
 PAPER = {  # dev F1, dev EM, train F1, train EM
     "baseline": (43.4, 34.3, 64.5, 54.3),
@@ -45,7 +45,7 @@ def row(preset: str, args: argparse.Namespace) -> str:
         scores = evaluate(questions, reader.predict(questions, progress=True))
         ours += [f"{scores['f1']:.1f}", f"{scores['exact_match']:.1f}"]
     ours = [f"{our} ({their})" for our, their in zip(ours, PAPER[preset], strict=True)]
-    steps = json.loads((folder / "metrics.jsonl").read_bytes().splitlines()[-1])["step"]
+    steps = read_history(folder)[-1]["step"]
     flags = " ".join(f"{flag(name)} {value}" for name, value in options.items())
     return f"| `{preset}` | {' | '.join(ours)} | {steps:,} | `{flags}` |"
 
