@@ -244,7 +244,8 @@ def test_a_run_that_died_before_it_saved_a_step_does_not_block_its_folder(
 
 def test_a_log_file_gets_whole_lines(tmp_path, options, monkeypatch, capsys):
     monkeypatch.setattr(progress, "LINE_SECONDS", 0)
-    main(["train", f"--train={options['train']}", f"--out={tmp_path / 'run'}", "--steps=2"])
+    files = [f"--train={options['train']}", f"--out={tmp_path / 'run'}"]
+    main(["train", *files, "--steps=2", "--workers=1"])
     log = capsys.readouterr().err
     assert "\r" not in log
     assert [line.split()[0] for line in log.splitlines()] == [
