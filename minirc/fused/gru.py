@@ -8,6 +8,8 @@ copy), time comes first so that each gate is one contiguous (K, B, H) block, and
 into an array that already exists.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from minirc import nn
@@ -22,13 +24,15 @@ def forward(layer: nn.GRU, x: Tensor, mask: Mask, h0: Tensor | None) -> Tensor |
     if not all_stock(layer, every, nn.GRUCell) or len({cell.hidden_size for cell in every}) > 1:
         return None
     for depth, cells in enumerate(layer.layers):
-        weights: list[Tensor] = [
-            w for c in cells for w in (c.weight_x, c.weight_h, c.bias_x, c.bias_h)
-        ]
+        weights = weights_of(cells)
         if h0 is not None:
             weights.append(h0[depth * len(cells) : (depth + 1) * len(cells)])
         x = gru(layer.dropout(x) if depth else x, *weights, mask=mask)
     return x
+
+
+def weights_of(cells: Sequence[nn.GRUCell]) -> list[Tensor]:
+    return [w for c in cells for w in (c.weight_x, c.weight_h, c.bias_x, c.bias_h)]
 
 
 @primitive
@@ -41,15 +45,39 @@ def gru(x: Array, *parameters: Array, mask: Mask) -> tuple[Array, Backward]:
     (B, T, D), H, K = x.shape, len(parameters[1]), len(parameters) // 4
     parameters, first = parameters[: 4 * K], parameters[4 * K :]
     weight_x = xp.concatenate(parameters[0::4], axis=1)  # (D, K·3H)
-    weight_h = xp.stack(parameters[1::4]).reshape(K, H, 3, H).transpose(2, 0, 1, 3)  # (3, K, H, H)
-    padding = xp.nonzero(~xp.stack([mask.T, mask.T[::-1]][:K], axis=1))  # in (T, K, B)
 
     rows = x.reshape(B * T, D)
     gates = _time_first((rows @ weight_x).reshape(B, T, K, 3, H))  # (T, 3, K, B, H)
+    y, back_in_time = recur(gates, parameters, mask, first[0] if first else 0)
+
+    def backward(grad: Array) -> tuple[Array, ...]:
+        grad_gates, grad_weight_h, grad_bias_h, grad_first = back_in_time(grad)
+        grad_gates[2] = grad_gates[3]
+        from_x = _batch_first(grad_gates[:3].transpose(2, 0, 1, 3, 4)).reshape(B * T, K * 3 * H)
+        grad_weight_x = (rows.T @ from_x).reshape(D, K, 3 * H)
+        grad_bias_x = sum_rows(from_x).reshape(K, 3 * H)
+
+        grads = [(from_x @ weight_x.T).reshape(B, T, D)]
+        for k in range(K):
+            grads += [grad_weight_x[:, k], grad_weight_h[k].reshape(H, 3 * H)]
+            grads += [grad_bias_x[k], grad_bias_h[k].reshape(3 * H)]
+        return (*grads, grad_first) if first else tuple(grads)
+
+    return y, backward
+
+
+def recur(
+    gates: Array, parameters: Sequence[Array], mask: Mask, first: Array | float = 0
+) -> tuple[Array, Backward]:
+    """All that follows x·W, which comes in `gates` as (T, 3, K, B, H): the output (B, T, K·H)."""
+    xp = array_module(gates)
+    T, _, K, B, H = gates.shape
+    weight_h = xp.stack(parameters[1::4]).reshape(K, H, 3, H).transpose(2, 0, 1, 3)  # (3, K, H, H)
+    bias_x, bias_h = (xp.stack(parameters[i::4]).reshape(K, 3, 1, H).swapaxes(0, 1) for i in (2, 3))
+    padding = xp.nonzero(~xp.stack([mask.T, mask.T[::-1]][:K], axis=1))  # in (T, K, B)
     # A masked step gets update gate σ(∞) = 1. That keeps the state, and zeroes all its gradients.
     gates[:, 1][padding] = np.inf
-    bias_x, bias_h = (xp.stack(parameters[i::4]).reshape(K, 3, 1, H).swapaxes(0, 1) for i in (2, 3))
-    states, resets = _run(gates, weight_h, bias_x, bias_h, first[0] if first else 0)
+    states, resets = _run(gates, weight_h, bias_x, bias_h, first)
     y = _batch_first(states[1:, None])  # (B, T, K, 1, H)
     y[~mask] = 0
 
@@ -62,17 +90,7 @@ def gru(x: Array, *parameters: Array, mask: Mask) -> tuple[Array, Backward]:
         previous = states[:-1].swapaxes(0, 1).reshape(K, T * B, H)
         grad_weight_h = (previous.swapaxes(1, 2) @ from_h).transpose(1, 2, 0, 3)  # (K, H, 3, H)
         grad_bias_h = sum_rows(from_h).swapaxes(0, 1)  # (K, 3, H)
-
-        grad_gates[2] = grad_gates[3]
-        from_x = _batch_first(grad_gates[:3].transpose(2, 0, 1, 3, 4)).reshape(B * T, K * 3 * H)
-        grad_weight_x = (rows.T @ from_x).reshape(D, K, 3 * H)
-        grad_bias_x = sum_rows(from_x).reshape(K, 3 * H)
-
-        grads = [(from_x @ weight_x.T).reshape(B, T, D)]
-        for k in range(K):
-            grads += [grad_weight_x[:, k], grad_weight_h[k].reshape(H, 3 * H)]
-            grads += [grad_bias_x[k], grad_bias_h[k].reshape(3 * H)]
-        return (*grads, grad_first) if first else tuple(grads)
+        return grad_gates, grad_weight_h, grad_bias_h, grad_first
 
     return y.reshape(B, T, K * H), backward
 

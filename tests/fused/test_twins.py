@@ -18,6 +18,7 @@ from minirc.autograd.graph import topological_order
 from minirc.fused import twins
 from minirc.fused.fingerprints import FINGERPRINTS
 from minirc.nn.takes import stand_ins
+from minirc.reader.model import ReaderModel
 from tests.support import fingerprints
 
 PACKAGE = Path(minirc.__file__).parent
@@ -39,7 +40,9 @@ def test_the_fingerprints_are_those_of_todays_layers():
 
 def test_every_twin_stands_in_unless_plain(caplog):
     for layer, arguments, _ in fingerprints.calls():
-        if isinstance(layer, nn.GPT):  # its twin leaves no graph to look at; see test_gpt_twin.py
+        if isinstance(
+            layer, nn.GPT | ReaderModel
+        ):  # these leave no graph, and have their own tests
             continue
         arguments = [X if isinstance(x, Tensor) else x for x in arguments]
         assert is_fused(layer(*arguments)), layer

@@ -16,6 +16,9 @@ from minirc import Tensor, nn
 from minirc.fused import fingerprints
 from minirc.fused.twins import fingerprint
 from minirc.nn.gpt import GPTBlock
+from minirc.reader import ReaderConfig
+from minirc.reader.word_reader import WordReader
+from minirc.squad.examples import Example
 
 OPERATIONS = ("arithmetic", "elementwise", "probabilities", "reductions", "shaping")
 OPERATIONS += ("further.arranging", "further.contracting")
@@ -42,6 +45,10 @@ def calls():
         nn.LayerNorm,
         nn.Linear,
     )
+    example = Example(("a", "b"), ("a",))
+    config = ReaderConfig(hidden=2, modeling_layers=2)
+    reader = WordReader.untrained(config, [example])
+    in_bidaf = nn.BiDAF, nn.Dropout, nn.ModelingLayer, nn.GRUCell
     return [
         (nn.AdditiveScores(4, 4, 2), (x, x), ()),
         (nn.CharCNN(3), ([[1, 2]],), (nn.Embedding,)),
@@ -52,6 +59,7 @@ def calls():
         (nn.GRU(4, 2, 2, bidirectional=True), (x,), (nn.GRUCell,)),
         (nn.LayerNorm(4), (x,), ()),
         (nn.Linear(4, 2), (x,), ()),
+        (reader.model.eval(), (reader.batcher([example]),), in_bidaf),
     ]
 
 
@@ -83,6 +91,7 @@ def paths(layer, arguments, bypassed):
         code: module
         for code, module in executed(layer, arguments, bypassed).items()
         if module in [f"minirc.autograd.{name}" for name in (*OPERATIONS, "methods", "random")]
+        or module in ("minirc.reader.model", "minirc.reader.parts")
         or (module.startswith("minirc.nn.") and module not in NO_EQUATIONS)
     }
     names = [f"autograd.Tensor.{name}" for name in dir(Tensor)]
