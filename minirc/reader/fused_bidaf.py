@@ -46,9 +46,11 @@ def forward(model: Any, batch: Batch) -> Tensor | None:
     beta = softmax(closest, mask=context_mask)  # (B, N)
 
     first, *deeper = model.modeling.layers
-    x = Tensor(
-        _first_layer(first, context.data, question.data, alpha.data, beta.data, context_mask)
-    )
+    questions = [
+        (q[kept], a[:, kept])
+        for q, a, kept in zip(question.data, alpha.data, question_mask, strict=True)
+    ]
+    x = Tensor(_first_layer(first, context.data, questions, beta.data, context_mask))
     for cells in deeper:
         x = gru(x, *weights_of(cells), mask=context_mask)
     return run(model.output, x, question, context_mask, question_mask)
@@ -57,24 +59,23 @@ def forward(model: Any, batch: Batch) -> Tensor | None:
 def _first_layer(
     cells: Sequence[nn.GRUCell],
     context: Array,
-    question: Array,
-    alpha: Array,
+    questions: Sequence[tuple[Array, Array]],
     beta: Array,
     mask: Mask,
 ) -> Array:
-    """One question at a time, so that its product is still in the cache when it is put in place."""
-    (B, N, D), M, H = context.shape, question.shape[1], cells[0].hidden_size
+    """`questions` holds each q and its α without padding. They take turns, to stay in the cache."""
+    (B, N, D), H = context.shape, cells[0].hidden_size
     parameters = [weight.data for weight in weights_of(cells)]
     w1, w2, w3, w4 = np.split(np.concatenate(parameters[0::4], axis=1), 4)  # (D, 6H) each
-    left, right = np.empty((N, 2 * D + M), w1.dtype), np.empty((2 * D + M, 6 * H), w1.dtype)
-    right[D : 2 * D] = w3
+    weight = np.empty((2 * D + max(len(q) for q, _ in questions), 6 * H), w1.dtype)
+    weight[D : 2 * D] = w3
     gates = np.empty((N, 3, 2, B, H), w1.dtype)
-    for b, (c, q) in enumerate(zip(context, question, strict=True)):
-        np.concatenate([c, c * (alpha[b] @ q), alpha[b]], axis=1, out=left)
-        np.multiply((beta[b] @ c)[:, None], w4, out=right[:D])
-        right[:D] += w1
-        np.matmul(q, w2, out=right[2 * D :])
-        product = (left @ right).reshape(N, 2, 3, H)
+    for b, (c, (q, alpha)) in enumerate(zip(context, questions, strict=True)):
+        own = weight[: 2 * D + len(q)]
+        np.multiply((beta[b] @ c)[:, None], w4, out=own[:D])
+        own[:D] += w1
+        np.matmul(q, w2, out=own[2 * D :])
+        product = (np.concatenate([c, c * (alpha @ q), alpha], axis=1) @ own).reshape(N, 2, 3, H)
         gates[:, :, 0, b], gates[::-1, :, 1, b] = product[:, 0], product[:, 1]
     return recur(gates, parameters, mask)[0]
 
