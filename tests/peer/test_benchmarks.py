@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from benchmarks import __main__ as benchmarks
-from benchmarks import ingredients, table
+from benchmarks import ingredients, table, workers
 from benchmarks.workloads import (
     DistilBertPrediction,
     Prediction,
@@ -64,6 +64,15 @@ def test_the_benchmark_prints_a_row(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(benchmarks.logging, "disable", lambda level: None)
     benchmarks.main()
     assert "| `baseline` | " in capsys.readouterr().out
+
+
+def test_each_number_of_workers_gets_a_row(tmp_path, monkeypatch, capsys):
+    file = str(write_toy_file(tmp_path / "toy.json"))
+    monkeypatch.setattr(sys, "argv", ["", file, "--preset", "baseline", "--rounds", "1"])
+    monkeypatch.setattr(workers.logging, "disable", lambda level: None)
+    monkeypatch.setattr(workers, "STEPS", 1)
+    workers.main()
+    assert [row.split()[1] for row in capsys.readouterr().out.splitlines()[2:]] == ["1", "2"]
 
 
 def test_a_row_of_the_table_is_trained_once(tmp_path, monkeypatch, capsys):
