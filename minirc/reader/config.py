@@ -79,6 +79,7 @@ PRESETS = {
     "bidaf": ReaderConfig(),
     "bidaf-deep": ReaderConfig(encoding_layers=2, modeling_layers=2),
     "fast": replace(_QUICK, modeling_layers=2, dropout=0.05),
+    "best": replace(_QUICK, embedding="words+chars", hidden=80, modeling_layers=2, dropout=0.12),
     "coattention": replace(_QUICK, attention="coattention"),
     "r-net": replace(_QUICK, attention="r-net", modeling="none"),
     "transformer": replace(
@@ -92,3 +93,4 @@ PRESETS = {
 }
 # How a preset is trained, where that differs from the defaults of TrainSettings
 RECIPES = dict.fromkeys(["fast", "coattention", "r-net", "transformer"], _QUICKLY)
+RECIPES["best"] = _QUICKLY | {"lr": 0.003, "muon_lr": 0.008, "weight_decay": 0.03, "crop": 0.6}
