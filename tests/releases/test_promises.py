@@ -31,6 +31,26 @@ each_run = pytest.mark.parametrize(
 )
 
 
+def git(*words):
+    done = subprocess.run(["git", *words], cwd=ROOT, capture_output=True)
+    if done.returncode:
+        pytest.skip("this clone lacks the release's commit")
+    return done.stdout
+
+
+@each_release
+def test_a_released_packaged_reader_opens_and_todays_has_its_maps(commit, tmp_path):
+    file = tmp_path / "reader.safetensors"
+    file.write_bytes(git("show", f"{commit}:data/reader.safetensors"))
+    text = "Gustave Eiffel built the tower in 1889.", "When was it built?"
+    old, new = (Reader.load(source).explain(*text) for source in (file, None))
+    assert old.answer.text == "1889"
+    assert old.maps
+    for released in old.maps:
+        kept = new.map(released.layer)
+        assert (kept.rows, kept.columns) == (released.rows, released.columns)
+
+
 @each_run
 def test_a_released_run_answers_and_explains_the_same(commit, preset):
     expected = RELEASES[commit]["runs"][preset]
@@ -82,19 +102,13 @@ def test_released_commands_have_their_released_flags(commit, capsys):
 @each_release
 def test_released_lessons_and_python_examples_still_run(commit, tmp_path):
     """A lesson that has not changed since is left to test_tutorials.py."""
-
-    def git(*words):
-        done = subprocess.run(["git", *words], cwd=ROOT, capture_output=True, encoding="utf-8")
-        if done.returncode:
-            pytest.skip(f"this clone lacks commit {commit}")
-        return done.stdout
-
     programs = {}
-    for name in git("diff", "--name-only", "--no-renames", "--diff-filter=MD", commit).split():
+    changed = git("diff", "--name-only", "--no-renames", "--diff-filter=MD", commit)
+    for name in changed.decode().split():
         if re.fullmatch(r"tutorials/\d.*\.py", name):
-            programs[name] = git("show", f"{commit}:{name}")
+            programs[name] = git("show", f"{commit}:{name}").decode()
         elif re.fullmatch(r"README\.md|docs/.*\.md", name):
-            text = git("show", f"{commit}:{name}")
+            text = git("show", f"{commit}:{name}").decode()
             if "saved as" not in text:  # such a page's Python needs what its other blocks wrote
                 blocks = re.findall(r"(<!--.*-->\n)?^```python\n((?s:.*?))^```", text, re.M)
                 programs[name] = "".join(
