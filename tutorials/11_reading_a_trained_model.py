@@ -44,8 +44,9 @@ np.set_printoptions(precision=3, suppress=True)
 # %% [markdown]
 # ## The problem
 #
-# minirc ships a BiDAF, the model of lesson 8, that was trained on SQuAD. We ask it a question. Then
-# we add a sentence that changes nothing about the answer, and ask again.
+# minirc ships a reader that was trained on SQuAD. It is lesson 8's BiDAF with a few additions, such
+# as a mark on each word that the question and the passage share. We ask it a question. Then we add
+# a sentence that changes nothing about the answer, and ask again.
 #
 # **Predict.** The new sentence is about another building. Would it mislead you? Will it mislead the
 # reader?
@@ -53,7 +54,7 @@ np.set_printoptions(precision=3, suppress=True)
 # <details><summary>Answer</summary>
 #
 # It misleads the reader. The new sentence shares three words in a row with the question, the verb
-# among them, and sharing words is what BiDAF's attention measures.
+# among them, and both its attention and its marks look for shared words.
 #
 # </details>
 
@@ -138,8 +139,9 @@ show(heat_map(effect.T, asked, words, "Weight × gradient", "effect"), "11-effec
 by_word = abs(effect).sum(axis=1)
 top = np.argsort(-by_word)[:5]
 share = by_word[top].sum() / by_word.sum()
-print(f"5 of {len(words)} words have {share:.0%} of the effect:", *[words[i] for i in top])
-assert share > 0.5
+even = 5 / len(words)
+print(f"{even:.0%} of the weight has {share:.0%} of the effect:", *[words[i] for i in top])
+assert share > 1.5 * even
 
 # %% [markdown]
 # Ours equals what `reader.explain` computes. Blue supports the reader's answer, and red works

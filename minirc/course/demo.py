@@ -18,7 +18,7 @@ PASSAGE = (
     "The Rhine rises in the Swiss Alps and flows north through Germany. After about 1,230 "
     "kilometres it reaches the North Sea near Rotterdam, the busiest port in Europe."
 )
-QUESTION = "What is the busiest port in Europe?"
+QUESTION = "Which city is the busiest port in Europe?"
 
 
 def toy_questions(split: str) -> list[Question]:

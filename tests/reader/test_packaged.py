@@ -24,7 +24,7 @@ ANSWERS = {
 def test_it_is_small_and_holds_learned_vectors_and_no_optimizer():
     file = ROOT / "data" / "reader.safetensors"
     checkpoint = Checkpoint.load(file)
-    assert file.stat().st_size <= 6_000_000
+    assert file.stat().st_size <= 5_000_000
     assert not checkpoint.description["frozen_words"]
     assert not checkpoint.optimizer
     assert not checkpoint.training
