@@ -145,7 +145,7 @@ assert share > 1.5 * even
 
 # %% [markdown]
 # Ours equals what `reader.explain` computes. Blue supports the reader's answer, and red works
-# against it. Most of the ink has gone.
+# against it. "Who" has nearly the same weight at both names, yet only one of them is blue.
 #
 # ## Break it: cut each link for real
 #
