@@ -25,7 +25,17 @@ PAPER = {  # dev F1, dev EM, train F1, train EM
 }
 SHARED: dict[str, Any] = {"lr": 0.001, "cooldown": 0.5, "eval_every": 2000, "seed": 0}
 OPTIONS: dict[str, dict[str, Any]] = {
-    "baseline": {"minutes": 30, "lr": 0.003, "dropout": 0.0},
+    "baseline": {
+        "steps": 14_000,
+        "lr": 0.003,
+        "dropout": 0.0,
+        "batch_size": 64,
+        "muon_lr": 0.01,
+        "weight_decay": 0.04,
+        "warmup": 30,
+        "cooldown": 0.7,
+        "workers": 1,
+    },
     "self-attention": {"minutes": 50, "dropout": 0.05},
     "self-pointer": {"minutes": 16, "dropout": 0.0},
     "bidaf": {"minutes": 60, "dropout": 0.1},
