@@ -18,6 +18,7 @@ export function shape(tag, attributes, ...children) {
 }
 
 const widthOf = (text) => ruler.measureText(text).width;
+const lengthOf = (title) => 1.2 * widthOf(title); // with a margin at each end
 
 function shortened(text, room) {
   if (widthOf(text) <= room) return text;
@@ -67,9 +68,10 @@ function axes({ rows, columns }, at) {
   const middle = { "text-anchor": "middle" };
   const bold = { "font-weight": 600 };
   const sideways = (x, y) => ({ transform: `translate(${x} ${y}) rotate(-90)`, ...middle });
+  const half = lengthOf(rows.title) / 2;
   const drawn = [
     shape("text", { x: left, y: em, class: "title", ...bold }, columns.title),
-    shape("text", { class: "title", ...bold, ...sideways(em, Math.min((top + bottom) / 2, bottom - widthOf(rows.title) * 0.6)) }, rows.title),
+    shape("text", { class: "title", ...bold, ...sideways(em, Math.max(half, Math.min((top + bottom) / 2, bottom - half))) }, rows.title),
   ];
   if (fits(down, at)) drawn.push(group(down, rows.labels.map((text, i) => rowLabel(text, i, at))));
   if (at.numbered) {
@@ -127,9 +129,10 @@ export function draw(chart, at, asShapes = false) {
   const box = { x: at.left, y: at.top, width: at.right - at.left, height: at.bottom - at.top };
   ruler.font = `bold ${at.em}px ${FAMILY}`;
   const width = Math.ceil(Math.max(at.right + 2, at.left + widthOf(chart.columns.title)));
+  const height = Math.ceil(Math.max(at.bottom + 2, lengthOf(chart.rows.title)));
   return shape(
     "svg",
-    { width, height: Math.ceil(at.bottom + 2), fill: "currentColor", "font-size": at.em, "font-family": FAMILY },
+    { width, height, fill: "currentColor", "font-size": at.em, "font-family": FAMILY },
     asShapes ? cellsAsShapes(chart, at) : cellsAsImage(chart, box),
     shape("rect", { ...box, fill: "none", stroke: "currentColor", "stroke-opacity": 0.3 }),
     ...axes(chart, at),

@@ -119,6 +119,14 @@ def test_a_map_has_axes_and_reads_out_the_cell_under_the_pointer(show, why, name
         assert 0 < y - tip["bottom"] < 30
 
 
+def test_a_map_of_few_words_has_room_for_its_axes_titles(show):
+    tab = show(tiny_reader().explain("Foxes eat.", "Who?"))
+    picture = tab.box(".matrix svg")
+    for title in (tab.box(".matrix .title", number) for number in (0, 1)):
+        assert picture["y"] - 2 <= title["y"]  # a text's box is a little taller than its letters
+        assert title["y"] + title["height"] <= picture["y"] + picture["height"]
+
+
 def test_after_back_the_head_that_is_marked_is_the_one_on_show(show, why, tmp_path):
     tab = show(why)
     tab.click(".tile", 3)
