@@ -7,8 +7,8 @@ from contextlib import contextmanager, nullcontext
 from minirc.autograd import plain
 from minirc.autograd.support.memory import collect_garbage_seldom, reuse_freed_memory
 from minirc.files.plugins import import_plugin, naming_plugin_lines
+from minirc.models.same_code import allow_changed_code
 from minirc.reader import Ensemble, Reader
-from minirc.training.same_code import allow_changed_code
 
 
 def positive_int(text: str) -> int:

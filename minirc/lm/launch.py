@@ -25,7 +25,7 @@ from minirc.lm.settings import (
 from minirc.lm.storage import Base, from_checkpoint, published
 from minirc.lm.tokens import Characters
 from minirc.lm.trainer import TextTrainer
-from minirc.training.checkpoints import Checkpoint
+from minirc.models.checkpoints import Checkpoint
 from minirc.training.fields import flag
 from minirc.training.launch import Options, Task
 from minirc.training.run import Files, Record

@@ -15,9 +15,9 @@ from minirc.files.hub import is_hub_id
 from minirc.files.writing import PathLike
 from minirc.lm.published import EXAMPLE, read_published
 from minirc.lm.tokens import BytePairs, Characters, Tokenizer, described
-from minirc.training.checkpoints import BEST, LATEST, Checkpoint, find_checkpoint, refusing_damage
+from minirc.models.checkpoints import BEST, LATEST, Checkpoint, find_checkpoint, refusing_damage
+from minirc.models.same_code import check_example, example_of
 from minirc.training.published import check_rebuilt, holding
-from minirc.training.same_code import check_example, example_of
 
 KIND, PACKAGED = "language model", "language-model.safetensors"
 NO_BASE = "it is a whole model and not LoRA adapters, so leave out --base"

@@ -16,8 +16,8 @@ from minirc.lm.sampling import Sampling, continuation
 from minirc.lm.settings import TextSettings
 from minirc.lm.storage import Base, checkpoint_of
 from minirc.lm.tokens import Characters
+from minirc.models.checkpoints import Checkpoint
 from minirc.nn.module import evaluating
-from minirc.training.checkpoints import Checkpoint
 from minirc.training.trainer import Goal, Trainer
 
 SCORED = 32_768  # held-out tokens at most

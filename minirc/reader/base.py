@@ -16,6 +16,7 @@ from minirc.autograd import Array, Tensor, fast, no_grad, plain
 from minirc.autograd.support.modes import fusing
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
+from minirc.models.checkpoints import BEST, LATEST, Checkpoint, find_checkpoint, refusing_damage
 from minirc.nn.module import evaluating
 from minirc.nn.probes.taps import unwatched
 from minirc.reader.answering import FEW, Answerer
@@ -27,7 +28,6 @@ from minirc.reader.spans import Reading, choose_span, rank_spans
 from minirc.reader.windows import Passage, Window, join_windows, shares
 from minirc.squad import Tokens, tokenize
 from minirc.squad.limits import check_passage, check_question
-from minirc.training.checkpoints import BEST, LATEST, Checkpoint, find_checkpoint, refusing_damage
 
 logger = logging.getLogger(__name__)
 

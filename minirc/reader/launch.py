@@ -10,6 +10,7 @@ import numpy as np
 
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
+from minirc.models.checkpoints import Checkpoint, find_checkpoint
 from minirc.reader.base import Reader, reader_in
 from minirc.reader.config import RECIPES, ReaderConfig
 from minirc.reader.pretrained import fine_tuning
@@ -20,7 +21,6 @@ from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, answered, read_questions, read_vectors
 from minirc.squad.downloads import cached
 from minirc.squad.examples import hold_out, training_examples
-from minirc.training.checkpoints import Checkpoint, find_checkpoint
 from minirc.training.fields import flag
 from minirc.training.launch import Options, Task
 from minirc.training.run import Files, Record

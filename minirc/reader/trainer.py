@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd import Tensor
+from minirc.models.checkpoints import Checkpoint
 from minirc.reader.model import ReaderModel
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, evaluate
 from minirc.squad.batches import Ids, shuffled_groups
 from minirc.squad.corpus import Corpus
 from minirc.squad.examples import Example
-from minirc.training.checkpoints import Checkpoint
 from minirc.training.settings import TrainSettings
 from minirc.training.trainer import Goal, Trainer
 from minirc.training.workers import Loss

@@ -12,6 +12,8 @@ from minirc import nn
 from minirc.autograd import Tensor
 from minirc.autograd.support import random
 from minirc.errors import InputError
+from minirc.models.checkpoints import Checkpoint
+from minirc.models.same_code import changed_by_hand, check_example, example_of
 from minirc.reader.base import Reader
 from minirc.reader.config import ReaderConfig
 from minirc.reader.explain.labels import Words
@@ -24,8 +26,6 @@ from minirc.squad.examples import Example, count_words
 from minirc.squad.forms import COMMON
 from minirc.squad.unknown import UnknownTextNotice
 from minirc.squad.vocabulary import UNKNOWN, Vocabulary, fold
-from minirc.training.checkpoints import Checkpoint
-from minirc.training.same_code import changed_by_hand, check_example, example_of
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from minirc.errors import InputError
 from minirc.files.writing import check_writable, locked
-from minirc.training.checkpoints import BEST, LATEST, Checkpoint
+from minirc.models.checkpoints import BEST, LATEST, Checkpoint
 
 CONFIG, METRICS, CURVE = "config.json", "metrics.jsonl", "learning-curve.png"
 LOCK = ".lock"

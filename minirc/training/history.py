@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from minirc.files.writing import PathLike
-from minirc.training.checkpoints import BEST, LATEST
+from minirc.models.checkpoints import BEST, LATEST
 from minirc.training.folder import CONFIG, METRICS
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from minirc.autograd.support import random
 from minirc.autograd.support.device import to_device
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
-from minirc.training.checkpoints import LATEST, Checkpoint, refusing_damage
+from minirc.models.checkpoints import LATEST, Checkpoint, refusing_damage
 from minirc.training.fields import flag
 from minirc.training.folder import claimed, explaining_memory
 from minirc.training.run import Files, Record, Run

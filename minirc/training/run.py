@@ -14,7 +14,7 @@ import numpy as np
 from minirc.autograd.support import random
 from minirc.errors import InputError
 from minirc.files.writing import write_json, write_text
-from minirc.training.checkpoints import BEST, FORMAT, LATEST, Checkpoint
+from minirc.models.checkpoints import BEST, FORMAT, LATEST, Checkpoint
 from minirc.training.folder import CONFIG, CURVE, METRICS
 from minirc.training.progress import Interrupted, ProgressBar, deferred_signals
 from minirc.training.settings import LENGTHS

@@ -12,7 +12,7 @@ import numpy as np
 
 from minirc import nn, optim
 from minirc.errors import InputError
-from minirc.training.checkpoints import Checkpoint
+from minirc.models.checkpoints import Checkpoint
 from minirc.training.settings import TrainSettings
 from minirc.training.workers import Loss, Workers, one_thread_beside
 

@@ -9,8 +9,8 @@ import safetensors.numpy
 
 import minirc
 from minirc import InputError, Reader
+from minirc.models import checkpoints
 from minirc.reader import PRESETS, train
-from minirc.training import checkpoints
 from tests.support.readers import tiny_reader
 
 FORMAT_1 = Path(__file__).parent / "format-1"  # never regenerate it: every version must open it

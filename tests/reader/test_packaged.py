@@ -8,8 +8,8 @@ import pytest
 
 from minirc import Reader
 from minirc.cli import main
+from minirc.models.checkpoints import Checkpoint
 from minirc.squad import evaluate, read_questions
-from minirc.training.checkpoints import Checkpoint
 
 ROOT = Path(__file__).parents[2]
 PASSAGE = "Gustave Eiffel built the tower in 1889. It is 330 metres tall and stands in Paris."

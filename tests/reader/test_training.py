@@ -12,10 +12,10 @@ import pytest
 from minirc import InputError, Reader
 from minirc.cli import main
 from minirc.files import writing
+from minirc.models.checkpoints import Checkpoint
 from minirc.reader import launch, train
 from minirc.reader.trainer import ReaderTrainer
 from minirc.training import progress, run
-from minirc.training.checkpoints import Checkpoint
 from tests.support.readers import TINY, write_toy_file
 
 

@@ -14,11 +14,11 @@ from minirc.cli import main
 from minirc.lm import LanguageModel
 from minirc.lm.settings import TextSettings
 from minirc.lm.trainer import TextTrainer
+from minirc.models.checkpoints import Checkpoint
 from minirc.optim import bundles
 from minirc.reader import TrainSettings
 from minirc.reader.config import RECIPES
 from minirc.reader.trainer import ReaderTrainer
-from minirc.training.checkpoints import Checkpoint
 from tests.support import host_kernels
 from tests.support.checking import with_twins
 from tests.support.readers import EXAMPLES, tiny_reader, write_toy_file

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from minirc.training.array_file import TYPES, read_arrays, read_header, write_arrays
+from minirc.models.array_file import TYPES, read_arrays, read_header, write_arrays
 
 ARRAYS = {name: np.arange(6).reshape(2, 3).astype(code) for name, code in TYPES.items()}
 ARRAYS |= {"scalar": np.array(7), "empty": np.zeros((0, 3)), "é": np.ones(3, np.float16)}

@@ -119,7 +119,7 @@ def test_an_older_checkpoint_opens_on_any_code_and_names_its_patches(tmp_path, m
     checkpoint = scrambled(tiny_reader()).checkpoint()
     del checkpoint.description["example"]
     checkpoint.description["patched"] = ["BiDAF.similarity"]
-    monkeypatch.setattr("minirc.training.checkpoints.FORMAT", 1)
+    monkeypatch.setattr("minirc.models.checkpoints.FORMAT", 1)
     checkpoint.save(tmp_path / "model")
     monkeypatch.setattr(nn, "BiDAF", Halved)
     Reader.load(tmp_path / "model")

@@ -1,0 +1,59 @@
+"""`minirc.save` and `minirc.load`: any Module's parameters, by name, in a safetensors file."""
+
+import os
+from typing import TypeVar
+
+from minirc.errors import InputError
+from minirc.files.writing import PathLike
+from minirc.models.array_file import read_arrays, read_header, write_arrays
+from minirc.nn import Module
+from minirc.nn.checks.inspection import weight_that_fits_transposed
+
+FORMAT = 1
+Model = TypeVar("Model", bound=Module)
+
+
+def save(module: Module, path: PathLike) -> None:
+    """Write a Module's parameters to a safetensors file. Its code is not saved."""
+    _check_arguments("save", module, path)
+    write_arrays(path, module.state_dict(), {"minirc_weights": str(FORMAT)})
+
+
+def load(module: Model, path: PathLike) -> Model:
+    """Read a Module's parameters from a file that `save` wrote: all or, on an error, none."""
+    _check_arguments("load", module, path)
+    try:
+        with open(path, "rb") as file:
+            metadata, entries = read_header(file)
+            version, state = int(metadata.get("minirc_weights", FORMAT)), read_arrays(file, entries)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not a file from minirc.save, or is damaged ({error})"
+        ) from error
+    if "minirc" in metadata:
+        raise InputError(f"{path} is a reader's checkpoint; open it with minirc.Reader.load")
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this minirc reads up to {FORMAT}; upgrade"
+        )
+    if "minirc_weights" not in metadata and (doubtful := weight_that_fits_transposed(module)):
+        raise InputError(
+            f"{path} is not from minirc.save, and {doubtful} would fit whether or not it is "
+            "transposed, as PyTorch's is. Read the file with safetensors.numpy.load_file. If it is "
+            "PyTorch's, take `.T` of each Linear and Conv1d weight. Then call load_state_dict"
+        )
+    try:
+        module.load_state_dict(state)
+    except ValueError as error:
+        raise InputError(f"{path} does not fit this {type(module).__name__}: {error}") from error
+    return module
+
+
+def _check_arguments(function: str, module: object, path: object) -> None:
+    if not (isinstance(module, Module) and isinstance(path, str | os.PathLike)):
+        raise TypeError(
+            f"minirc.{function} takes a Module and then a path, "
+            f"not {type(module).__name__} and {type(path).__name__}"
+        )
