@@ -25,7 +25,29 @@ def with_rows(mask: Mask, rows: Rows) -> Mask:
 
 
 def has_rows(mask: Any, rows: Rows) -> bool:
-    return (id(mask), rows) in _known
+    kind = QueryMask if rows == "queries" else PaddingMask
+    return isinstance(mask, kind) or (id(mask), rows) in _known
+
+
+class _Labelled(np.ndarray[Any, Any]):
+    """A mask whose type says what its rows are. What is made from it is a plain array again."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self)[key]
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+class PaddingMask(_Labelled):
+    """`mask.view(PaddingMask)` has a row for each sequence of a batch."""
+
+
+class QueryMask(_Labelled):
+    """`mask.view(QueryMask)` has a row for each query, as a causal mask has."""
 
 
 def triangle(mask: Mask) -> str | None:

@@ -1,0 +1,173 @@
+"""When this ran, which of the code was not minirc's own, as shipped?
+
+Each Python function that is entered must come from minirc, and have its hash in data/hashes.json.
+After changing minirc itself, rewrite that list with `python -m minirc.changed_code`.
+"""
+
+import ast
+import gc
+import hashlib
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any, TypeVar
+
+from minirc.patching import PACKAGE, sources
+
+Result = TypeVar("Result")
+
+HASHES = resources.files("minirc_data") / "hashes.json"
+LIBRARIES = {*sys.stdlib_module_names, "numpy", "tokenizers"}  # what they call back is judged
+SEALED = ("importlib", "logging", "warnings", "cupy")  # what these call is their own affair
+
+
+def changed_code(run: Callable[[], Result]) -> tuple[Result, list[str]]:
+    """Call the lambda `run`. Returns its result, and a list that is empty if all was as shipped.
+
+        logits, changes = changed_code(lambda: model(ids))
+
+    An entry reads "nn/gru.py is edited", or "`causal_mask` is replaced by window.py". The lines of
+    `run` itself do not count, and other threads are not seen. Nor is a value that was assigned at
+    run time, or a function that is not written in Python, so compare the numbers too.
+    """
+    entered: dict[int, CodeType] = {}
+    here = sys._getframe()
+
+    def note(frame: FrameType, event: str, _: Any) -> None:
+        if event == "call" and id(frame.f_code) not in entered and _counts(frame, here):
+            entered[id(frame.f_code)] = frame.f_code
+
+    profiler: Any = sys.getprofile()
+    was_collecting = gc.isenabled()
+    gc.disable()  # a collection would run the finalizers of objects that have no part in this
+    sys.setprofile(note)
+    try:
+        result = run()
+    finally:
+        if hasattr(profiler, "enable"):  # cProfile, which only its own method can put back
+            profiler.enable()
+        else:
+            sys.setprofile(profiler)
+        if was_collecting:
+            gc.enable()
+    if not entered:  # Python reports no calls while it waits at a breakpoint
+        return result, ["a debugger hides which code runs"]
+    entered.pop(id(getattr(run, "__code__", None)), None)
+    return result, sorted({_describe(code) for code in entered.values() if not _is_shipped(code)})
+
+
+def _counts(frame: FrameType, outermost: FrameType) -> bool:
+    """Whether this call is of minirc's code or a user's, and not of a library's."""
+    package = _package(frame)
+    is_generated = frame.f_code.co_filename == "<string>" and frame.f_code.co_name != "<module>"
+    if package in LIBRARIES or (is_generated and re.fullmatch("minirc|namedtuple_.*", package)):
+        return False
+    sealed = [vars(sys.modules[name]) for name in SEALED if sys.modules.get(name)]
+    caller: FrameType | None = frame
+    while caller is not None and caller is not outermost:
+        if _package(caller) in SEALED or any(caller.f_globals is names for names in sealed):
+            return False
+        caller = caller.f_back
+    return True
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _is_shipped(code: CodeType) -> bool:
+    """Source counts only if it compiles to this very code. A notebook may have reloaded a file."""
+    file = code.co_filename
+    if file not in sources:
+        return False
+    shipped = _shipped().get(_short_name(file), "").split()
+    return _hashes(sources[file]).get(code) in shipped or (
+        Path(file).is_file() and _hashes(Path(file).read_bytes()).get(code) in shipped
+    )
+
+
+def _describe(code: CodeType) -> str:
+    if code.co_filename in sources:
+        return f"{_short_name(code.co_filename)} is edited"
+    file = Path(code.co_filename).name
+    file = file if re.fullmatch(r"\D.*\.py", file) else "code typed into Python"
+    for name, value in _names_in_minirc():
+        while (wrapped := getattr(value, "__dict__", {}).get("__wrapped__")) is not None:
+            value = wrapped
+        if getattr(value, "__code__", None) is code:
+            return f"`{name}` is replaced by {file}"
+    return f"`{code.co_qualname.partition('.<locals>')[0]}` is from {file}"
+
+
+def _names_in_minirc() -> Iterator[tuple[str, Any]]:
+    for path, module in sorted(sys.modules.copy().items()):
+        if path.partition(".")[0] == "minirc":
+            for name, value in vars(module).items():
+                yield name, value
+                if isinstance(value, type) and value.__module__ == path:
+                    yield from ((f"{name}.{key}", x) for key, x in vars(value).items())
+
+
+@cache
+def _hashes(source: bytes) -> dict[CodeType, str]:
+    """For each function that `source` compiles to, the hash of the statement that defines it.
+
+    That covers the constants which the statement names, but not the rest of the file. So a new
+    operation or an edit of one layer leaves its neighbours as shipped. So does a line of comment.
+    """
+    try:
+        module = ast.parse(source)
+    except SyntaxError:  # saved in the middle of an edit
+        return {}
+    lines = [b"", *source.splitlines()]  # numbered from 1, and without their endings
+    texts, constants, statements = {}, [], [*module.body]
+    for node in statements:  # the list grows by the bodies of classes
+        if isinstance(node, ast.ClassDef):
+            statements += node.body
+            continue
+        first = min(x.lineno for x in [node, *getattr(node, "decorator_list", [])])
+        span = range(first, (node.end_lineno or first) + 1)
+        texts[span] = b"\n".join(lines[i] for i in span if lines[i].strip()[:1] not in b"#")
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            constants.append((_words(re.split(b"[:=]", texts[span])[0]), texts[span]))
+    by_line = {}
+    for span, text in texts.items():
+        named = _words(text)
+        for names, definition in reversed(constants):  # a constant may name an earlier one
+            if names & named:
+                text, named = text + definition, named | _words(definition)
+        by_line |= dict.fromkeys(span, hashlib.sha256(text).hexdigest()[:10])
+    codes = [compile(module, "", "exec", dont_inherit=True)]
+    for code in codes:
+        codes += [x for x in code.co_consts if isinstance(x, CodeType)]
+    return {
+        code: by_line[code.co_firstlineno] for code in codes[1:] if code.co_firstlineno in by_line
+    }
+
+
+def _words(text: bytes) -> set[bytes]:
+    return set(re.findall(rb"[^\W\d]\w*", text))
+
+
+def _short_name(file: str) -> str:
+    return Path(file).relative_to(PACKAGE).as_posix()
+
+
+@cache
+def _shipped() -> dict[str, str]:
+    return json.loads(HASHES.read_bytes())
+
+
+def current_hashes() -> dict[str, str]:
+    """What data/hashes.json should hold."""
+    hashes = {_short_name(file): set(_hashes(source).values()) for file, source in sources.items()}
+    return {name: " ".join(sorted(hashes[name])) for name in sorted(hashes) if hashes[name]}
+
+
+if __name__ == "__main__":
+    Path(str(HASHES)).write_bytes(json.dumps(current_hashes(), indent=0).encode() + b"\n")
