@@ -9,7 +9,8 @@ from minirc.nn.attention import BasicAttention, dot_product_attention
 from minirc.nn.bahdanau import BahdanauDecoder
 from minirc.nn.beam_search import beam_search
 from minirc.nn.bert import BERT
-from minirc.nn.causal_attention import CausalSelfAttention, KVCache, causal_mask
+from minirc.nn.cache import KVCache
+from minirc.nn.causal_attention import CausalSelfAttention, causal_mask
 from minirc.nn.comprehension.answers import AnswerPointer, SoftmaxOutput
 from minirc.nn.comprehension.bidaf import BiDAF, ModelingLayer
 from minirc.nn.comprehension.char_cnn import CharCNN

@@ -49,7 +49,7 @@ class BERTOptions:
 
     def __post_init__(self) -> None:
         check_sizes(vocabulary=self.vocabulary, num_layers=self.num_layers, context=self.context)
-        check_attention(self.dim, self.heads, None, None)
+        check_attention(self.dim, self.heads)
         if self.head not in HEADS:
             raise ValueError(f"head must be one of {HEADS}, got {self.head!r}")
 

@@ -1,6 +1,6 @@
 """Multi-head attention: several narrow attentions in parallel, each with its own weights.
 
-B: batch, N: queries, M: keys, D: features, H: heads.
+B: batch, N: queries, M: keys, D: features, H: heads, G: key-value heads.
 """
 
 import math
@@ -10,9 +10,11 @@ import numpy as np
 from minirc.autograd import Mask, Tensor, softmax
 from minirc.nn.checks import arguments
 from minirc.nn.checks.arguments import checked_by
+from minirc.nn.checks.decoders import check_attention
 from minirc.nn.checks.takes import ALL, takes
 from minirc.nn.linear import Linear
 from minirc.nn.module import Module
+from minirc.nn.positional import rotate
 from minirc.nn.probes.taps import tap
 
 
@@ -42,24 +44,43 @@ def merge_heads(x: Tensor) -> Tensor:
     return x.transpose(0, 2, 1, 3).reshape(batch, length, heads * width)
 
 
+def share_among_heads(x: Tensor, heads: int) -> Tensor:
+    """Keys or values (B, G, M, D) to (B, H, M, D). Head h gets those of group ⌊h·G/H⌋.
+
+    This is grouped-query attention (Ainslie et al., 2023). Each head keeps queries of its own, so
+    the heads still attend to different words, but a cache holds G heads and not H. With G = H it
+    is multi-head attention, and with G = 1 multi-query attention.
+    """
+    groups = x.shape[1]
+    return x if groups == heads else x.repeat(heads // groups, axis=1)
+
+
 class MultiheadAttention(Module):
     """Multi-head attention, like `torch.nn.MultiheadAttention`, except that True in a mask keeps.
 
     headₖ = attention(x·W_Qₖ, memory·W_Kₖ, memory·W_Vₖ);  output = [head₁; …; head_H]·W_O.
+
+    `kv_heads` turns on grouped-query attention, and `rotary_base` RoPE.
     """
 
     attention_maps = ("weights",)
 
-    def __init__(self, dim: int, heads: int) -> None:
-        if heads < 1 or dim < 1 or dim % heads:
-            raise ValueError(
-                f"MultiheadAttention: {heads} heads cannot share {dim} features evenly"
-            )
-        self.dim, self.heads = dim, heads
-        self.query = Linear(dim, dim)  # all the heads' matrices, side by side
-        self.key = Linear(dim, dim)
-        self.value = Linear(dim, dim)
-        self.output = Linear(dim, dim)
+    def __init__(
+        self,
+        dim: int,
+        heads: int,
+        *,
+        kv_heads: int | None = None,
+        rotary_base: float | None = None,
+        bias: bool = True,
+    ) -> None:
+        check_attention(dim, heads, kv_heads)
+        self.dim, self.heads, self.kv_heads = dim, heads, kv_heads or heads
+        self.rotary_base = rotary_base
+        self.query = Linear(dim, dim, bias)  # all the heads' matrices, side by side
+        self.key = Linear(dim, dim // heads * self.kv_heads, bias)
+        self.value = Linear(dim, dim // heads * self.kv_heads, bias)
+        self.output = Linear(dim, dim, bias)
 
     @takes(x="B N dim", memory="B M dim", mask="B M", attn_mask=arguments.query_mask)
     def forward(
@@ -82,8 +103,16 @@ class MultiheadAttention(Module):
         if causal:
             visible = visible & np.tri(x.shape[1], memory.shape[1], dtype=bool)
 
-        queries = split_heads(self.query(x), self.heads)  # (B, H, N, D/H)
-        keys = split_heads(self.key(memory), self.heads)  # (B, H, M, D/H)
-        values = split_heads(self.value(memory), self.heads)  # (B, H, M, D/H)
+        queries, keys, values = self.project(x, memory)
+        keys, values = (share_among_heads(y, self.heads) for y in (keys, values))  # (B, H, M, D/H)
         attended, weights = scaled_dot_product_attention(queries, keys, values, visible)
         return self.output(merge_heads(attended)), weights
+
+    def project(self, x: Tensor, memory: Tensor, start: int = 0) -> tuple[Tensor, Tensor, Tensor]:
+        """Each head's queries, keys and values. For RoPE, the first word is at position `start`."""
+        queries = split_heads(self.query(x), self.heads)  # (B, H, N, D/H)
+        keys = split_heads(self.key(memory), self.kv_heads)  # (B, G, M, D/H)
+        values = split_heads(self.value(memory), self.kv_heads)  # (B, G, M, D/H)
+        if self.rotary_base is not None:
+            queries, keys = (rotate(y, self.rotary_base, start) for y in (queries, keys))
+        return queries, keys, values

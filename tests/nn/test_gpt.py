@@ -141,7 +141,8 @@ def test_a_cache_changes_no_logit_and_no_gradient(kind, device):
     np.testing.assert_allclose(model(IDS, last=True).numpy(), whole.data[:, -1], atol=1e-12)
     for parameter, grad in zip(model.to("cpu").parameters(), expected, strict=True):
         np.testing.assert_allclose(parameter.grad, grad, atol=1e-9)
-    assert cache[0].keys.shape == (2, KINDS[kind].get("kv_heads", 4), 9, 4)
+    kept = KINDS[kind].get("window", 10) - 1
+    assert cache[0].keys.shape == (2, KINDS[kind].get("kv_heads", 4), kept, 4)
 
 
 def test_mistakes_with_a_model_name_their_cause():

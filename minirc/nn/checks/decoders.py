@@ -16,8 +16,8 @@ SHARED_CACHE = (
 )
 
 
-def check_attention(dim: int, heads: int, kv_heads: int | None, window: int | None) -> None:
-    check_sizes(dim=dim, heads=heads, kv_heads=kv_heads, window=window)
+def check_attention(dim: int, heads: int, kv_heads: int | None = None) -> None:
+    check_sizes(dim=dim, heads=heads, kv_heads=kv_heads)
     if dim % heads:
         raise ValueError(f"{heads} heads cannot share {dim} features evenly")
     if heads % (kv_heads or heads):
@@ -59,8 +59,10 @@ def with_room(model: Any, cache: Any, sizes: dict[str, int]) -> Any:
     seen = {len(layer) for layer in cache} if cache else {0}
     if len(seen) > 1:
         raise ValueError("a call that failed has left this cache half filled; start a new one")
-    if cache and max(seen) and (batch := len(cache[0].keys)) != sizes["B"]:
-        raise ShapeError(f"GPT ids have a batch of {sizes['B']}, and the cache one of {batch}")
+    if cache and (kept := cache[0].arrays()) and sizes["B"] not in map(len, kept):
+        raise ShapeError(
+            f"GPT ids have a batch of {sizes['B']}, and the cache one of {len(kept[0])}"
+        )
     if max(seen) + sizes["N"] > model.options.context:
         cached = f" after {max(seen)} in its cache" if max(seen) else ""
         raise ShapeError(

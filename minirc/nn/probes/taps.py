@@ -116,6 +116,18 @@ def is_edited(layer: Module, name: str) -> bool:
     return any(Call(layer, Counter([layer])).edits(name))
 
 
+def is_watched(layer: Module, for_editing: bool = False) -> bool:
+    """Whether the layer's maps are being edited or, unless `for_editing`, recorded."""
+    return any(
+        layer in watch.paths
+        and (
+            (watch.recorded is not None and not for_editing)
+            or any(f".{key}".startswith(f".{watch.key(layer, '')}") for key in watch.edits)
+        )
+        for watch in _watches.get()
+    )
+
+
 def open_watches() -> tuple[Watch, ...]:
     """One for each block that records or edits something here."""
     return _watches.get()

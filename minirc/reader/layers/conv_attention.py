@@ -1,29 +1,14 @@
 """Transformer blocks that learn from little text (after Yu et al., 2018: QANet).
 
 A plain block has to find out from the data that neighbours matter. These are told so twice: by a
-convolution, and by rotary positions. B: batch, N: words, D: features, H: heads.
+convolution, and by rotary positions. B: batch, N: words, D: features.
 """
 
 from minirc import nn
 from minirc.autograd import Mask, Tensor, where
-from minirc.nn.multi_head import merge_heads, split_heads
-from minirc.nn.positional import rotate
 
 WIDTH = 7  # words that the convolution sees
 BASE = 300.0  # of the rotary positions; a passage is a few hundred words at most
-
-
-class RotaryAttention(nn.MultiheadAttention):
-    """Self-attention whose queries and keys are turned by their positions."""
-
-    def forward(self, x: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        queries, keys, values = (
-            split_heads(layer(x), self.heads) for layer in (self.query, self.key, self.value)
-        )  # (B, H, N, D/H) each
-        attended, weights = nn.scaled_dot_product_attention(
-            rotate(queries, BASE), rotate(keys, BASE), values, mask[:, None, None, :]
-        )
-        return self.output(merge_heads(attended)), weights
 
 
 class ConvAttentionBlock(nn.Module):
@@ -32,7 +17,7 @@ class ConvAttentionBlock(nn.Module):
     def __init__(self, dim: int, heads: int, dropout: float) -> None:
         self.convolution = nn.Conv1d(dim, dim, WIDTH, padding="same", groups=dim)
         self.mix = nn.Linear(dim, dim)  # the convolution takes each feature alone
-        self.attention = RotaryAttention(dim, heads)
+        self.attention = nn.MultiheadAttention(dim, heads, rotary_base=BASE)
         self.feed_forward = nn.FeedForward(dim, 2 * dim)
         self.norms = [nn.LayerNorm(dim) for _ in range(3)]
         self.dropout = nn.Dropout(dropout)
@@ -40,7 +25,7 @@ class ConvAttentionBlock(nn.Module):
     def forward(self, x: Tensor, mask: Mask) -> Tensor:
         neighbours = self.convolution(where(mask[:, :, None], self.norms[0](x), 0))  # (B, N, D)
         x = x + self.dropout(self.mix(neighbours).relu())
-        x = x + self.dropout(self.attention(self.norms[1](x), mask)[0])
+        x = x + self.dropout(self.attention(self.norms[1](x), mask=mask)[0])
         return x + self.dropout(self.feed_forward(self.norms[2](x)))
 
 

@@ -1,0 +1,81 @@
+"""What an attention layer keeps between the steps of generation.
+
+B: batch, N: new tokens, M: those and the kept ones, G: key-value heads, D: features.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from minirc.autograd import Array, Tensor, concatenate
+from minirc.errors import ShapeError
+
+
+class KVCache:
+    """The KV cache: the keys and values of one attention layer. `len` counts its tokens so far.
+
+    No token sees those after it, so a new token changes no earlier key or value. With those kept, a
+    step runs the model on one token and not on the whole text.
+
+    A layer may keep other Tensors in attributes of its own choice, each with the batch first.
+    """
+
+    def __init__(self) -> None:
+        self.length = 0
+        self.keys: Tensor | None = None
+        self.values: Tensor | None = None
+        self.owner: int | None = None  # the id of the layer that has filled it
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __bool__(self) -> bool:
+        return True  # also while it is empty, so that `if cache:` asks whether there is one
+
+    def extend(
+        self, keys: Tensor, values: Tensor, window: int | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """K ← [K; k] and V ← [V; v]. Takes (B, G, N, D) each, and returns (B, G, M, D) each.
+
+        With a window of W, the next token needs only the last W - 1, and the others are dropped.
+        """
+        self.length += keys.shape[-2]
+        if self.keys is not None and self.values is not None:
+            keys = concatenate([self.keys, keys], axis=-2)
+            values = concatenate([self.values, values], axis=-2)
+        self.keys, self.values = keys, values
+        if window is not None and (first := keys.shape[-2] - window + 1) > 0:
+            # Times 1 makes a copy. A slice alone would keep the whole array in memory.
+            self.keys, self.values = keys[..., first:, :] * 1, values[..., first:, :] * 1
+        return keys, values
+
+    def inner(self, name: str) -> "KVCache":
+        """A further cache inside this one, for a second layer."""
+        return vars(self).setdefault(name, KVCache())
+
+    def keep(self, rows: Array) -> None:
+        """Go on with these rows of the batch. Beam search drops some texts, and repeats others."""
+        if len({x.shape[:1] for x in self.arrays()}) > 1:
+            shapes = ", ".join(str(x.shape) for x in self.arrays())
+            raise ShapeError(f"everything in a cache needs the batch as its first axis: {shapes}")
+        _changed(self, lambda x: x[rows])
+
+    def arrays(self) -> list[Any]:
+        """Every Tensor and array that it holds."""
+        found: list[Any] = []
+        _changed(self, lambda x: found.append(x) or x)  # type: ignore[func-returns-value]
+        return found
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that they take."""
+        return sum(x.size * x.dtype.itemsize for x in self.arrays())
+
+
+def _changed(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, KVCache):
+        vars(value).update(_changed(vars(value), change))
+    elif isinstance(value, dict):
+        return {key: _changed(x, change) for key, x in value.items()}
+    elif isinstance(value, list | tuple):
+        return type(value)(_changed(x, change) for x in value)
+    return change(value) if getattr(value, "ndim", 0) else value

@@ -1,0 +1,83 @@
+"""Trying a GPT's new part on a few tokens, so that a mistake shows before any training."""
+
+import copy
+import inspect
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from minirc.autograd import Tensor, concatenate, no_grad, plain
+from minirc.autograd.support import random
+from minirc.autograd.support.device import agree
+from minirc.errors import InputError
+from minirc.nn.cache import KVCache
+from minirc.nn.module import Module, drawing, evaluating
+from minirc.nn.probes.taps import attention_layers, unwatched
+
+logger = logging.getLogger(__name__)
+
+TOKENS, TOLERANCE = 6, 1e-3
+
+
+@contextmanager
+def trying(layer: Any, what: str) -> Iterator[Any]:
+    """A copy of the part, to be run inside this block, which leaves no trace."""
+    if not (isinstance(layer, Module) and hasattr(layer, "forward")):
+        raise InputError(f"{what} must be a subclass of nn.Module with a `forward`")
+    layer = copy.deepcopy(layer, {id(p): p for p in layer.parameters()})
+    with no_grad(), plain(), unwatched(), evaluating(layer), random.preserved():
+        yield layer
+
+
+def try_out(layer: Any, what: str, options: Any, run: Callable[..., Tensor], first: bool) -> None:
+    """Check its shapes, and name its map. The `first` layer of a kind is also tried with a cache."""
+    shape = (2, min(TOKENS, options.context), options.dim)
+    x = Tensor(np.random.default_rng(0).standard_normal(shape, np.float32))
+    with trying(layer, what) as tried, np.errstate(all="ignore"):
+        try:
+            inspect.signature(tried.forward).bind(x)
+        except TypeError as error:
+            raise InputError(f"{what} needs `def forward(self, x)`: {error}") from error
+        result = tried(x)
+        output, *others = result if isinstance(result, tuple | list) else [result]
+        if not isinstance(output, Tensor) or output.shape != shape:
+            found = output.shape if isinstance(output, Tensor) else type(output).__name__
+            raise InputError(f"on a trial input, {what} returned {found}; expected {shape}")
+        if first and drawing.get() and shape[1] > 1:
+            _check_causal(tried, what, x, run)
+    weights = others[0] if len(others) == 1 else None
+    if isinstance(weights, Tensor) and weights.ndim > 2:
+        if not attention_layers(layer):
+            layer.attention_maps = ("weights",)
+        if not hasattr(layer, "heads"):
+            layer.heads = weights.shape[1] if weights.ndim == 4 else 1
+
+
+def _check_causal(layer: Module, what: str, x: Tensor, run: Callable[..., Tensor]) -> None:
+    def output(x: Tensor, cache: KVCache | None = None) -> Any:
+        with random.preserved():
+            return run(layer, x, cache)
+
+    whole, half = output(x).data, x.shape[1] // 2
+    other = output(concatenate([x[:, :half], -x[:, half:]], axis=1)).data
+    if not agree(other[:, :half], whole[:, :half], TOLERANCE):
+        logger.warning(  # and no refusal, since leaving out the mask is a good experiment
+            "%s lets a token see later ones. The model can then read the token that it should "
+            "predict, so its loss means nothing. nn.causal_mask hides them",
+            what,
+        )
+        return
+    if "cache" in inspect.signature(layer.forward).parameters:
+        output(x[::-1, :half], cache := KVCache())
+        cache.keep(np.array([1, 0]))
+        steps = concatenate([output(x[:, t : t + 1], cache) for t in range(half, x.shape[1])], 1)
+        if not agree(steps.data, whole[:, half:], TOLERANCE):
+            raise InputError(
+                f"{what} gives other outputs token by token, with a cache, than in one pass. "
+                "With a cache, x holds only the new tokens: the first is at position len(cache), "
+                "and in `attend` the positions are i and j. A `forward` without the argument "
+                "`cache` is always given the whole text"
+            )
