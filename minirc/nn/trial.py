@@ -33,7 +33,7 @@ def trying(layer: Any, what: str) -> Iterator[Any]:
 
 
 def try_out(layer: Any, what: str, options: Any, run: Callable[..., Tensor], first: bool) -> None:
-    """Check its shapes, and name its map. The `first` layer of a kind is also tried with a cache."""
+    """Check its shapes, and name its map. For the `first` layer of a kind, check values too."""
     shape = (2, min(TOKENS, options.context), options.dim)
     x = Tensor(np.random.default_rng(0).standard_normal(shape, np.float32))
     with trying(layer, what) as tried, np.errstate(all="ignore"):
@@ -49,10 +49,10 @@ def try_out(layer: Any, what: str, options: Any, run: Callable[..., Tensor], fir
         if first and drawing.get() and shape[1] > 1:
             _check_causal(tried, what, x, run)
     weights = others[0] if len(others) == 1 else None
-    if isinstance(weights, Tensor) and weights.ndim > 2:
+    if isinstance(weights, Tensor):
         if not attention_layers(layer):
             layer.attention_maps = ("weights",)
-        if not hasattr(layer, "heads"):
+        if not hasattr(layer, "heads"):  # so that "LAYER.HEAD" counts this layer
             layer.heads = weights.shape[1] if weights.ndim == 4 else 1
 
 

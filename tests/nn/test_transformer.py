@@ -164,7 +164,7 @@ def test_greedy_decoding_takes_the_likeliest_token_until_the_end_or_the_limit(de
     ("build", "message"),
     [
         (lambda: nn.MultiheadAttention(16, 3), "3 heads cannot share 16 features"),
-        (lambda: nn.TransformerEncoder(16, 0), "0 heads"),
+        (lambda: nn.TransformerEncoder(16, 0), "heads must be"),
         (lambda: nn.FeedForward(4, activation="swish"), "relu.*gelu.*swish"),
     ],
 )

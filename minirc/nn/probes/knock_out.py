@@ -16,23 +16,27 @@ def knock_out(model: Module, targets: Iterable[str]) -> dict[str, Edit]:
     """Ablation: edits for `edit_attention` that zero each target. "4.10" is head 10 of layer 4.
 
     Layers count from 0 among those with `heads`. A map's name zeroes all of it, and "NAME.2" one
-    of its heads.
+    of its heads. "NAME#3" and "NAME#3.2" zero them only in the layer's third run.
     """
     maps = attention_layers(model)
     headed = [name for name, layer in maps.items() if hasattr(layer, "heads")]
-    layers = {str(number): name for number, name in enumerate(headed)} | {n: n for n in maps}
+    numbered = {str(number): name for number, name in enumerate(headed)}
     chosen: dict[str, set[int | None]] = defaultdict(set)
     for target in [targets] if isinstance(targets, str) else targets:
         layer, _, head = target.rpartition(".")
-        if target in maps:
+        layer = numbered.get(layer, layer)
+        if layer.partition("#")[0] in maps and head.isdecimal():
+            chosen[layer].add(int(head))
+        elif target.partition("#")[0] in maps:
             chosen[target].add(None)
-        elif layer in layers and head.isdecimal():
-            chosen[layers[layer]].add(int(head))
         else:
             numbers = f"LAYER.HEAD, with a layer from 0 to {len(headed) - 1}, or " * bool(headed)
             raise InputError(
                 f"cannot knock out {target!r}; give {numbers}one of these maps: {', '.join(maps)}"
             )
+    for name, heads in chosen.items():
+        if heads == {0} and getattr(maps.get(name), "heads", None) == 1:
+            heads.add(None)  # a single head need not have an axis
     return {name: partial(_zeroed, name=name, heads=heads) for name, heads in chosen.items()}
 
 
