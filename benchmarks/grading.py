@@ -14,7 +14,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from minirc.course.exercises.catalogue import EXERCISES
+from minirc.course.exercises.catalogue import built_in
 
 NAMES = [
     *("derive_sigmoid", "derive_matmul", "derive_softmax", "derive_layer_norm", "derive_attention"),
@@ -24,12 +24,11 @@ NAMES = [
 
 def answer(name: str, rng: random.Random) -> tuple[str, bool]:
     """A file's text, and whether it deserves full points."""
-    exercise, draw = EXERCISES[name], rng.random()
+    exercise, draw = built_in(name), rng.random()
     if draw < 0.6:
         return exercise.solution, True
     if draw < 0.9:
-        mistake = rng.choice(exercise.mistakes)
-        return exercise.solution.replace(mistake.old, mistake.new), False
+        return rng.choice(exercise.wrong_answers())[1], False
     return exercise.starter, False
 
 
@@ -57,7 +56,7 @@ def main(students: int, folder: Path) -> None:
 
     with grades.open(encoding="utf-8-sig", newline="") as file:
         full = [
-            {name: float(row[name]) == EXERCISES[name].points for name in NAMES}
+            {name: float(row[name]) == built_in(name).points for name in NAMES}
             for row in csv.DictReader(file)
         ]
     if full != deserved:

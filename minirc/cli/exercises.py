@@ -40,17 +40,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         added.set_defaults(act=act, refuse=added.error)
         return added
 
+    def path(to: argparse.ArgumentParser, name: str, shown: str, text: str, **more: Any) -> None:
+        to.add_argument(name, metavar=shown, help=text, **{"type": Path} | more)
+
     listing = action("list", "show the exercises, from easy to hard", _list)
-    listing.add_argument(
-        "folder",
-        metavar="DIR",
-        type=_folder,
-        nargs="?",
-        help="list only the exercises of this folder",
+    path(
+        listing, "folder", "DIR", "list only the exercises of this folder", type=_folder, nargs="?"
     )
 
     start = action("start", "write the starter files; files that exist already are kept", _start)
-    start.add_argument("folder", metavar="DIR", type=Path, help="the folder to work in")
+    path(start, "folder", "DIR", "the folder to work in")
     start.add_argument(
         "--student",
         metavar="ID",
@@ -62,41 +61,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     check.epilog = (
         "The exit status is 0 if all pass, 1 if any does not, and 2 for a wrong argument."
     )
-    check.add_argument("folder", metavar="DIR", type=_folder, help="the folder that `start` wrote")
+    path(check, "folder", "DIR", "the folder that `start` wrote", type=_folder)
     check.add_argument("--json", action="store_true", help="print the grades as JSON")
 
     new = action("new", "add an example exercise to your own course, to edit", _new)
-    new.add_argument(
-        "course",
-        metavar="COURSE",
-        type=Path,
-        help="the course's folder; it is created if it does not exist",
-    )
+    path(new, "course", "COURSE", "the course's folder; it is created if it does not exist")
     new.add_argument("name", metavar="NAME", help="the exercise's name")
 
     publish = action("publish", "check a course, and write the students' copy", _publish)
-    publish.add_argument("course", metavar="COURSE", type=Path, help="the course's folder")
-    publish.add_argument(
-        "--out", metavar="DIR", type=Path, required=True, help="the folder for the students' copy"
-    )
+    path(publish, "course", "COURSE", "the course's folder")
+    path(publish, "--out", "DIR", "the folder for the students' copy", required=True)
 
     grade = action("grade", "grade a class; this runs the students' code", _grade)
-    grade.add_argument(
-        "submissions", metavar="SUBMISSIONS", type=Path, help="a folder or a zip of the submissions"
-    )
-    grade.add_argument(
-        "--out",
-        metavar="FILE.csv",
-        type=Path,
-        required=True,
-        help="the CSV file in which to write the grades",
-    )
-    grade.add_argument(
-        "--gradebook",
-        metavar="FILE",
-        type=Path,
-        help="a gradebook exported from Canvas or Moodle, to fill in",
-    )
+    path(grade, "submissions", "SUBMISSIONS", "a folder or a zip of the submissions")
+    path(grade, "--out", "FILE.csv", "the CSV file in which to write the grades", required=True)
+    path(grade, "--gradebook", "FILE", "a gradebook exported from Canvas or Moodle, to fill in")
     grade.add_argument("--column", metavar="TITLE", help="the gradebook's column to fill in")
     grade.add_argument(
         "--release",
@@ -115,20 +94,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     zipped = action("gradescope", "write an autograder for Gradescope", _gradescope)
-    zipped.add_argument(
-        "--out", metavar="FILE.zip", type=Path, required=True, help="the zip file to write"
-    )
+    path(zipped, "--out", "FILE.zip", "the zip file to write", required=True)
 
     for each in (start, check, publish, grade, zipped):
         each.add_argument("names", metavar="NAME", nargs="*", help="only these exercises or weeks")
     for each in (start, check, grade, zipped):
-        each.add_argument(
-            "--from",
-            dest="course",
-            metavar="COURSE",
-            type=Path,
-            help="a course's folder, or the students' copy of it",
-        )
+        path(each, "--from", "COURSE", "a course's folder, or its students' copy", dest="course")
     for each in (check, grade):
         for flag, unit, default, what in (
             ("--timeout", "SECONDS", Limits.seconds, "time"),

@@ -30,8 +30,7 @@ def grade_class(args: argparse.Namespace, course: Assignment) -> None:
     handed_in, strays = submissions.of_class(
         args.submissions, [args.out, *reports.beside(args.out)]
     )
-    known = course.known()
-    found = [versions.found_in(submission, known) for submission in handed_in]
+    found = [versions.found_in(submission, course) for submission in handed_in]
     course, notes = _as_handed_in(args, course, {name for answers in found for name in answers})
     students = [classroom.enrolled(*each, course) for each in zip(handed_in, found, strict=True)]
     if book:
@@ -46,7 +45,7 @@ def grade_class(args: argparse.Namespace, course: Assignment) -> None:
     reports.write_grades(args.out, students, course.names)
     reports.write_feedback(feedback, students)
     remarks = {
-        "Identical answers, apart from comments and layout:": copies.identical(students, course),
+        "Identical answers, apart from comments and layout:": copies.identical(students),
         "Personal exercises whose ID could not be verified:": unverified,
         "The gradebook:": book.write(filled, students, course.most) if book else [],
         "Notes:": notes,

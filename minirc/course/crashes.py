@@ -8,8 +8,11 @@ import sys
 import textwrap
 import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import NamedTuple
+
+from minirc.errors import InputError
 
 
 class Cause(NamedTuple):
@@ -78,6 +81,15 @@ def explained(error: BaseException) -> tuple[list[str], Cause | None]:
     found = (c for sign, c in CAUSES.items() if re.search(sign, f"{message} {text}", re.DOTALL))
     cause = cause or next(found, None)
     return [*lines, str(cause)] if cause else lines, cause
+
+
+@contextmanager
+def reported(opening: str) -> Iterator[None]:
+    """A crash inside becomes a message for the code's author, with their line."""
+    try:
+        yield
+    except Exception as error:
+        raise InputError("\n  ".join([opening + described(error), *explained(error)[0]])) from error
 
 
 def described(error: BaseException) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from minirc.course.exercises import personal
 from minirc.course.exercises.answer_key import with_answers
-from minirc.course.exercises.catalogue import EXERCISES
+from minirc.course.exercises.catalogue import built_in
 from minirc.course.exercises.scoring import graded
 from minirc.course.exercises.worker import Task, mark
 
@@ -42,7 +42,7 @@ RETURN = "return g0 @ w.T, x.T @ g0, g0.sum(axis=0)"
 
 def solution(name, *edits):
     """The solution, with each old text in `edits` replaced by the new one that follows it."""
-    return edited(EXERCISES[name].solution, *edits)
+    return edited(re.sub(r"(?m)^ *# (BEGIN|END|STARTER).*\n", "", built_in(name).solution), *edits)
 
 
 def edited(text, *edits):
@@ -70,7 +70,7 @@ def solved(starter):
 
 def marked(exercise, text, folder=Path("/nowhere")):
     """The grade of this text, from this process."""
-    exercise, outcomes = EXERCISES.get(exercise, exercise), []
+    exercise, outcomes = built_in(exercise) if isinstance(exercise, str) else exercise, []
     mark(Task(with_answers(exercise), folder / exercise.file_name, text), outcomes.append)
     return graded(exercise, outcomes)
 

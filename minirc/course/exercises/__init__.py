@@ -1,8 +1,8 @@
 """Exercises: what they are made of, and how one student's answers are marked.
 
 cases.py           an exercise is parts, and a part is calls with the answers that they should give
-catalogue.py       minirc's own exercises, whose files are in starters/ and solutions/
-known_mistakes.py  their typical wrong answers, each as an edit of the solution
+exercise_file.py   reads the one file that holds an exercise, with its solution and its cases
+built_in/          minirc's own such files, which catalogue.py puts in order
 personal.py        two more on the chain rule, generated for each student
 variants.py        each student's own variant of attention
 variant_exercises.py  three more personal exercises, on that variant
@@ -24,8 +24,12 @@ Setting a course and grading a whole class are in ../grading/.
 
 from minirc.course.exercises.cases import (
     attention_rules,
+    attention_values,
+    by_argument,
     call,
+    calls,
     layer,
+    lengths,
     mistake,
     normal,
     part,
@@ -35,9 +39,13 @@ from minirc.course.exercises.notebook import check, starter
 
 __all__ = [
     "attention_rules",
+    "attention_values",
+    "by_argument",
     "call",
+    "calls",
     "check",
     "layer",
+    "lengths",
     "mistake",
     "normal",
     "part",

@@ -1,7 +1,6 @@
 """Running the solution, and each known mistake, on every case. Marking needs only the numbers."""
 
 import operator
-import sys
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -15,8 +14,7 @@ from minirc.checker.subject import argument_names
 from minirc.course import crashes
 from minirc.course.exercises.cases import Answer, Behaviour, Case, Exercise, Mistake
 from minirc.course.exercises.running import Run
-from minirc.course.exercises.sources import compiled
-from minirc.errors import InputError
+from minirc.course.exercises.sources import loaded
 
 
 @lru_cache(maxsize=100)
@@ -24,31 +22,16 @@ def with_answers(exercise: Exercise) -> Exercise:
     """The exercise with an answer in each case, and without its solution."""
     if not exercise.solution:
         return exercise
-    with random.preserved(), np.errstate(all="ignore"):
-        try:
-            wrong = [
-                (mistake, _loaded(exercise.solution.replace(mistake.old, mistake.new), exercise))
-                for mistake in exercise.mistakes
-            ]
-            solution = _loaded(exercise.solution, exercise)
-            parts = [
-                replace(part, cases=tuple(_answered(case, solution, wrong) for case in part.cases))
-                for part in exercise.parts
-            ]
-        except Exception as error:
-            lines = [crashes.described(error), *crashes.explained(error)[0]]
-            problem = "\n  ".join([f"the solution of {exercise.name} does not run:", *lines])
-            raise InputError(problem) from error
+    title = f"solution of {exercise.name}"
+    explaining = crashes.reported(f"the {title} does not run:\n  ")
+    with random.preserved(), np.errstate(all="ignore"), explaining:
+        solution = loaded(exercise.solution, title)
+        wrong = [(mistake, loaded(text, title)) for mistake, text in exercise.wrong_answers()]
+        parts = [
+            replace(part, cases=tuple(_answered(case, solution, wrong) for case in part.cases))
+            for part in exercise.parts
+        ]
     return replace(exercise, parts=tuple(parts), solution="", mistakes=())
-
-
-def _loaded(text: str, exercise: Exercise) -> ModuleType:
-    sys.modules["solution"] = module = ModuleType("solution")  # dataclasses look for it there
-    try:
-        exec(compiled(text, f"solution of {exercise.name}"), vars(module))
-    finally:
-        del sys.modules["solution"]
-    return module
 
 
 def _answered(case: Case, solution: ModuleType, wrong: list[tuple[Mistake, ModuleType]]) -> Case:

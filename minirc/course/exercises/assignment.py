@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from minirc.course.exercises import cases, personal, variant_exercises
+from minirc.course.exercises import cases, catalogue, personal, variant_exercises
 from minirc.course.exercises.answer_key import with_answers
 from minirc.course.exercises.cases import Exercise
-from minirc.course.exercises.catalogue import EXERCISES
 from minirc.errors import InputError
 from minirc.files.reading import read_text
 from minirc.files.writing import write_text
 
 MANIFEST, FORMAT = "exercises.json", 1
 PERSONAL = (*personal.NAMES, *variant_exercises.NAMES)
+OURS = (*catalogue.NAMES, *PERSONAL)
 
 
 class UnknownExercise(InputError):
@@ -28,7 +28,7 @@ class UnknownExercise(InputError):
 
 @dataclass(frozen=True)
 class Assignment:
-    names: list[str] = field(default_factory=lambda: list(EXERCISES))
+    names: list[str] = field(default_factory=lambda: list(catalogue.NAMES))
     own: dict[str, Exercise] = field(default_factory=dict)  # a course's exercises
     points: dict[str, float] = field(default_factory=dict)  # where a course sets other points
     weeks: dict[str, list[str]] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Assignment:
         elif name in variant_exercises.NAMES:
             found = variant_exercises.generated(name, self.key, self.student)
         else:
-            found = self.own.get(name) or EXERCISES[name]
+            found = self.own.get(name) or catalogue.built_in(name)
         return _worth(found, self.points[name]) if name in self.points else found
 
     @property
@@ -50,11 +50,16 @@ class Assignment:
 
     def known(self) -> dict[str, Exercise]:
         """Every exercise that a name can stand for, whether it is set or not."""
-        return {name: self.exercise(name) for name in (*self.own, *EXERCISES, *PERSONAL)}
+        return {name: self.exercise(name) for name in (*self.own, *OURS)}
+
+    def starters(self) -> dict[str, str]:
+        """By file name. The personal ones are left out until there is a student."""
+        names = (name for name in self.names if self.student or name not in PERSONAL)
+        return {f"{name}.py": self.exercise(name).starter for name in names}
 
     def choosing(self, wanted: Sequence[str]) -> "Assignment":
         """Only these exercises and weeks, if any are named. "work/derive_matmul.py" will do."""
-        names, known = [], [*self.own, *EXERCISES, *PERSONAL]
+        names, known = [], [*self.own, *OURS]
         for text in wanted:
             for name in self.weeks.get(text, [Path(text).stem]):
                 if name not in known:
@@ -111,7 +116,7 @@ class Assignment:
                 raise ValueError("a name is no file's")
         except (AttributeError, ValueError, TypeError, LookupError, RecursionError) as error:
             raise InputError(f"{path} is damaged ({error!r}); {fix}") from error
-        if is_newer or not {*found.own, *EXERCISES, *PERSONAL}.issuperset(found.names):
+        if is_newer or not {*found.own, *OURS}.issuperset(found.names):
             raise InputError(f"{path} was written by a newer minirc; install that version")
         return found
 

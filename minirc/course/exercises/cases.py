@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from minirc.autograd import Array
+from minirc.autograd import Array, Mask
 
 _numbers = np.random.RandomState(0)  # NumPy keeps this generator's stream the same for good
 
@@ -78,12 +78,12 @@ class Part:
 
 @dataclass(frozen=True)
 class Mistake:
-    """A typical wrong answer: the solution with `new` in place of `old`."""
+    """A typical wrong answer: the solution with any one of `news` in place of `old`."""
 
     cause: str
     advice: str
     old: str
-    new: str
+    news: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +114,9 @@ class Exercise:
     def points(self) -> float:
         return sum(part.points for part in self.parts)
 
+    def wrong_answers(self) -> list[tuple[Mistake, str]]:
+        return [(m, self.solution.replace(m.old, new)) for m in self.mistakes for new in m.news]
+
     def worth(self, points: float) -> "Exercise":
         factor = points / self.points
         return replace(self, parts=tuple(replace(p, points=p.points * factor) for p in self.parts))
@@ -122,6 +125,11 @@ class Exercise:
 def normal(*shape: int) -> Array:
     """Random numbers, the same at every run and short enough to print."""
     return np.asarray(_numbers.normal(size=shape).round(2))
+
+
+def lengths(*kept: int) -> Mask:
+    """The mask of a batch whose texts have these lengths."""
+    return np.arange(max(kept)) < np.array(kept)[:, None]
 
 
 def reseed(text: str) -> None:
@@ -141,6 +149,11 @@ def call(
     return Case("call", function, inputs, options, wrt, summed, hint=hint)
 
 
+def calls(function: str, *shapes: list[tuple[int, ...]], **how: Any) -> list[Case]:
+    """A call on random inputs for each list of shapes."""
+    return [call(function, *(normal(*shape) for shape in each), **how) for each in shapes]
+
+
 def values(
     function: str, /, *inputs: Any, hint: tuple[str, str] | None = None, **options: Any
 ) -> Case:
@@ -157,6 +170,15 @@ def attention_rules(
     return Case("attention", function, (*queries, normal(2, 4, features), mask), causal=causal)
 
 
+def attention_values(function: str, *, cross: bool = False) -> list[Case]:
+    """Calls of the same function. All sizes differ, so √D cannot be mistaken for another root."""
+    masks = np.array([[1, 1, 1, 0], [1, 0, 1, 1]]), np.array([[1, 1, 0], [1, 1, 1], [1, 0, 1]])
+    return [
+        call(function, *[normal(len(mask), 5, d)] * cross, normal(*mask.shape, d), mask == 1)
+        for mask, d in zip(masks, (3, 7), strict=True)
+    ]
+
+
 def layer(name: str, /, *arguments: Any, **options: Any) -> Layer:
     return Layer(name, arguments, options)
 
@@ -169,5 +191,15 @@ def part(name: str, points: float, *cases: Case, hidden: bool = False) -> Part:
     return Part(name, points, cases, hidden)
 
 
-def mistake(cause: str, advice: str, old: str, new: str) -> Mistake:
-    return Mistake(cause, advice, old, new)
+def by_argument(
+    function: str, points: dict[str, float], *shapes: list[tuple[int, ...]], **how: Any
+) -> list[Part]:
+    """A part for the gradient of each argument that `points` names."""
+    return [
+        part(f"the gradient of {name}", worth, *calls(function, *shapes, wrt=name, **how))
+        for name, worth in points.items()
+    ]
+
+
+def mistake(cause: str, advice: str, old: str, new: str, *others: str) -> Mistake:
+    return Mistake(cause, advice, old, (new, *others))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from minirc.course.exercises import personal, supervisor
 from minirc.course.exercises.answer_key import with_answers
-from minirc.course.exercises.assignment import MANIFEST, PERSONAL, Assignment
+from minirc.course.exercises.assignment import MANIFEST, OURS, PERSONAL, Assignment
 from minirc.course.exercises.cases import Exercise
-from minirc.course.exercises.catalogue import EXERCISES, FIRST_TWENTY
+from minirc.course.exercises.catalogue import FIRST_TWENTY
 from minirc.course.exercises.scoring import Grade, Outcome, graded
 from minirc.course.exercises.sources import decoded, same_code
 from minirc.course.exercises.supervisor import Limits
@@ -35,8 +35,7 @@ def start(folder: Path, assignment: Assignment) -> tuple[list[str], list[str]]:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder for the exercises")
     assignment = assignment.for_students()
-    texts = {f"{name}.py": assignment.exercise(name).starter for name in assignment.names}
-    texts["README.md"] = README
+    texts = assignment.starters() | {"README.md": README}
     if folder.is_dir() and any(folder.glob("*.py")):
         assignment = _joined(assigned(folder, present=True), assignment, folder)
     kept = [name for name in texts if os.path.lexists(folder / name)]
@@ -65,8 +64,8 @@ def assigned(folder: Path, present: bool = False) -> Assignment:
     """What `start` set. Without its record: the first twenty, and any other whose file is there."""
     if (folder / MANIFEST).exists():
         return Assignment.load(folder)
-    there = [name for name in (*EXERCISES, *PERSONAL) if (folder / f"{name}.py").is_file()]
-    names = [n for n in (*EXERCISES, *PERSONAL) if n in there or n in FIRST_TWENTY]
+    there = [name for name in OURS if (folder / f"{name}.py").is_file()]
+    names = [n for n in OURS if n in there or n in FIRST_TWENTY]
     generated = [(folder / f"{name}.py").read_bytes() for name in PERSONAL if name in there]
     student = next((personal.made_for(decoded(content, folder)) for content in generated), "")
     return Assignment(there if present else names, student=student)

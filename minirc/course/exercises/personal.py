@@ -127,6 +127,9 @@ class Dice:
     def step(self, formulas: Sequence[str], y: int, v: int = 0) -> Step:
         return Step(self.pick(formulas), y - 1, v, y, self.pick(range(110, 200)) / 100)
 
+    def numbers(self, *shape: int) -> Array:
+        return np.random.RandomState(self.pick(range(2**32))).uniform(-1.5, 1.5, shape).round(2)
+
     def inputs(self, words: int, features: int, hidden: int) -> list[Array]:
         numbers = np.random.RandomState(self.pick(range(2**32)))
         shapes = (words, features), (features, hidden), (hidden,)
@@ -136,6 +139,11 @@ class Dice:
 def plain(student: str) -> str:
     """Case, accents, spaces and punctuation do not make another student."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", student).casefold()))
+
+
+def quotable(student: str) -> str:
+    """The ID as a docstring can hold it."""
+    return re.sub(r'["\\]', " ", student)
 
 
 def made_for(text: str) -> str:
@@ -153,7 +161,7 @@ def checked_as(text: str) -> str:
 def generated(name: str, key: str, student: str) -> Exercise:
     dice = Dice(name, key, plain(student))
     inputs = [dice.inputs(3, 2, 4), dice.inputs(5, 4, 3)]
-    blanks = {"student": re.sub(r'["\\]', " ", student)}
+    blanks = {"student": quotable(student)}
     if name == "derive_personal":
         backward = "        raise NotImplementedError  # your code here"
         steps = derive_steps(key, student)

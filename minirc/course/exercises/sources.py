@@ -3,11 +3,12 @@
 import ast
 import linecache
 import re
+import sys
 import warnings
 from functools import lru_cache
 from itertools import dropwhile
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 
 from minirc.files.decoding import decode, not_text, with_newlines
 
@@ -53,6 +54,15 @@ def compiled(text: str, path: str, tree: ast.Module | None = None) -> CodeType:
     """Tracebacks will quote `text`, whatever the file at `path` holds, if there is one."""
     linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
     return compile(tree or text, path, "exec")
+
+
+def loaded(text: str, path: str) -> ModuleType:
+    sys.modules["solution"] = module = ModuleType("solution")  # dataclasses look for it there
+    try:
+        exec(compiled(text, path), vars(module))
+    finally:
+        del sys.modules["solution"]
+    return module
 
 
 def same_code(a: str, b: str) -> bool:

@@ -15,10 +15,12 @@ from minirc.course.exercises.cases import (
     Mistake,
     Part,
     call,
+    lengths,
+    mistake,
     part,
 )
 from minirc.course.exercises.permissions import stating
-from minirc.course.exercises.personal import Dice, plain
+from minirc.course.exercises.personal import Dice, plain, quotable
 from minirc.course.exercises.variants import GROUPINGS, Variant, drawn
 
 NAMES = ("predict_variant", "write_variant", "derive_variant")
@@ -182,19 +184,11 @@ def mix(a, values):
 def generated(name: str, key: str, student: str) -> Exercise:
     make = {"predict_variant": _predict, "write_variant": _write, "derive_variant": _derive}[name]
     dice = Dice(name, key, plain(student))
-    return make(drawn(key, student), dice, re.sub(r'["\\]', " ", student))
-
-
-def _numbers(dice: Dice, *shape: int) -> Array:
-    return np.random.RandomState(dice.pick(range(2**32))).uniform(-1.5, 1.5, shape).round(2)
+    return make(drawn(key, student), dice, quotable(student))
 
 
 def _write(v: Variant, dice: Dice, student: str) -> Exercise:
-    def x(*shape: int) -> Array:
-        return _numbers(dice, *shape)
-
-    def padded(length: int) -> Array:
-        return np.arange(length) < np.array([[length], [length - 1]])
+    x = dice.numbers
 
     parts = (
         part("shared", 2, call("shared", x(1, 2, 1, 1), 4), call("shared", x(2, 3, 4, 2), 6)),
@@ -208,8 +202,8 @@ def _write(v: Variant, dice: Dice, student: str) -> Exercise:
         part(
             "weights",
             3,
-            call("weights", x(1, 1, 8, 8), np.ones((1, 8), bool)),
-            call("weights", x(2, 3, 5, 5), padded(5)),
+            call("weights", x(1, 1, 8, 8), lengths(8)),
+            call("weights", x(2, 3, 5, 5), lengths(5, 4)),
         ),
     )
     may_use, values = ("operations",), WRITE_VALUES.format(v=v)
@@ -236,7 +230,7 @@ def _mistakes(v: Variant) -> tuple[Mistake, ...]:
         ("off by one", "Compare each < and <= with the rule.", rule, re.sub("< ", "<= ", rule)),
         ("off by one", "Compare each < and <= with the rule.", rule, re.sub("<= ", "< ", rule)),
     ]
-    return tuple(Mistake(*mistake) for mistake in mistakes)
+    return tuple(mistake(*each) for each in mistakes)
 
 
 def _derive(v: Variant, dice: Dice, student: str) -> Exercise:
@@ -248,7 +242,7 @@ def _derive(v: Variant, dice: Dice, student: str) -> Exercise:
 
     def gradient(function: str, wrt: str, points: float, *hint: str) -> Part:
         cases = (
-            call(function, *(_numbers(dice, *shape) for shape in each), wrt=wrt, summed=True)
+            call(function, *(dice.numbers(*shape) for shape in each), wrt=wrt, summed=True)
             for each in shapes[function]
         )
         hinted = (replace(case, hint=(hint[0], hint[1])) for case in cases)

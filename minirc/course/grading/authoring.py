@@ -1,30 +1,19 @@
 """A course is a folder: course.toml, and one file an exercise with its solution and its cases."""
 
-import ast
 import hashlib
 import re
 import secrets
-import sys
 import tomllib
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from minirc.course import crashes
-from minirc.course.exercises import cases, folder, supervisor
+from minirc.course.exercises import exercise_file, folder, supervisor
 from minirc.course.exercises.answer_key import with_answers
-from minirc.course.exercises.assignment import (
-    MANIFEST,
-    PERSONAL,
-    Assignment,
-    UnknownExercise,
-    encoded,
-)
-from minirc.course.exercises.cases import Exercise, Mistake, Part
-from minirc.course.exercises.catalogue import EXERCISES
-from minirc.course.exercises.permissions import prefixes, stating
-from minirc.course.exercises.sources import compiled, decoded
+from minirc.course.exercises.assignment import MANIFEST, OURS, Assignment, UnknownExercise, encoded
+from minirc.course.exercises.cases import Exercise
+from minirc.course.exercises.sources import decoded
 from minirc.course.exercises.worker import Task
 from minirc.errors import InputError
 from minirc.files.reading import read_text
@@ -81,7 +70,6 @@ MISTAKES = [  # an answer that behaves like the solution with this edit gets thi
     mistake("inner derivative left out", "exp(x) is inside the ln.", "exp(x - y)", "exp(-y)"),
 ]
 '''
-MARKER = re.compile(r"(\s*)#+ *((?i:begin solution|end solution|begin cases))\b")
 
 
 def new(course: Path, name: str) -> Path:
@@ -101,7 +89,7 @@ def new(course: Path, name: str) -> Path:
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise InputError(f"{name!r} cannot name an exercise; use letters, digits and _")
-    if name in (*EXERCISES, *PERSONAL, "student", "total"):
+    if name in (*OURS, "student", "total"):
         raise InputError(f"minirc uses the name {name} already; choose another")
 
 
@@ -166,67 +154,10 @@ def _is_names(value: Any) -> bool:
 
 def _exercise(path: Path, secret: str) -> Exercise:
     _check_name(path.stem)
-    text = decoded(path.read_bytes(), path)
-    starter, solution = _split(text, path)
-    sys.modules["course_file"] = module = ModuleType("course_file")
-    cases.reseed(secret + path.stem)
-    try:
-        exec(compiled(text, str(path)), vars(module))
-        may_use, parts, mistakes = (
-            _listed(module, *what)
-            for what in (("MAY_USE", str), ("PARTS", Part), ("MISTAKES", Mistake))
-        )
-        encoded(parts)
-        list(map(prefixes, may_use))
-        ast.parse(starter, "the starter")
-    except Exception as error:
-        lines = [f"{path}: {crashes.described(error)}", *crashes.explained(error)[0]]
-        raise InputError("\n  ".join(lines)) from error
-    if all(part.hidden for part in parts):
-        raise InputError(f"{path}: PARTS needs a part that is not hidden, for students' hints")
-    if lost := [mistake.old for mistake in mistakes if mistake.old not in solution]:
-        raise InputError(f"{path}: a mistake replaces {lost[0]!r}, which the solution lacks")
-    starter = stating(may_use, starter)
-    parts = tuple(sorted(parts, key=lambda part: part.hidden))  # so no hint can quote their inputs
-    return Exercise(path.stem, "course", starter, may_use, parts, solution, mistakes)
-
-
-def _listed(module: ModuleType, name: str, kind: type) -> tuple[Any, ...]:
-    found = getattr(module, name, [])
-    if not (isinstance(found, list | tuple) and all(isinstance(x, kind) for x in found)):
-        entries = "names in quotes" if kind is str else f"{kind.__name__.lower()}(...)"
-        raise TypeError(f"{name} has to be a list of {entries}")
-    return tuple(found)
-
-
-def _split(text: str, path: Path) -> tuple[str, str]:
-    """The starter and the solution. A marker that is astray is refused: it could leak an answer."""
-    lines, starter, indent, own_lines, blocks = text.split("\n"), list[str](), None, False, 0
-    for number, line in enumerate(lines, 1):
-        found = MARKER.match(line)
-        marker = found[2].upper() if found else ""
-        expected = ("BEGIN SOLUTION", "BEGIN CASES") if indent is None else ("END SOLUTION",)
-        if marker not in expected and (marker or re.search(r"#+ *(BEGIN|END)", line)):
-            raise InputError(
-                f"{path}, line {number}: a marker is misspelt or out of place; the next one is "
-                f"`# {'` or `# '.join(expected)}`, on a line of its own"
-            )
-        if marker == "BEGIN CASES" and blocks:
-            return "\n".join(starter).rstrip() + "\n", "\n".join(lines[: number - 1])
-        if found and marker == "BEGIN SOLUTION":
-            indent, own_lines, blocks = found[1], False, blocks + 1
-        elif marker == "END SOLUTION":
-            starter += [] if own_lines else [f"{indent}raise NotImplementedError  # your code here"]
-            indent = None
-        elif indent is None:
-            starter.append(line)
-        elif given := re.match(r"(\s*)# STARTER: ?(.*)", line):
-            starter.append(given[1] + given[2])
-            own_lines = True
-    raise InputError(
-        f"{path} needs `# BEGIN SOLUTION`, `# END SOLUTION` and then `# BEGIN CASES`; if it is "
-        "not an exercise, begin its name with _"
-    )
+    exercise = exercise_file.read(path, "course", secret)
+    with crashes.reported(f"{path}: "):
+        encoded(exercise.parts)  # as the students' copy will store them
+    return exercise
 
 
 def verify(course: Assignment) -> None:
@@ -260,9 +191,8 @@ def publish(source: Path, out: Path, names: list[str]) -> Assignment:
     course = opened(source).choosing(names)
     verify(course)
     copy = course.for_students()
-    texts, before = _starters(copy), {}
-    if (out / MANIFEST).exists():
-        before = _starters(Assignment.load(out))
+    texts = copy.starters()
+    before = Assignment.load(out).starters() if (out / MANIFEST).exists() else {}
     for path in sorted(out.glob("*.py")):
         if decoded(path.read_bytes(), path) not in (texts.get(path.name), before.get(path.name)):
             raise InputError(
@@ -274,7 +204,3 @@ def publish(source: Path, out: Path, names: list[str]) -> Assignment:
     for name, text in (texts | {"README.md": folder.README}).items():
         write_text(out / name, text)
     return copy
-
-
-def _starters(copy: Assignment) -> dict[str, str]:
-    return {f"{n}.py": copy.exercise(n).starter for n in copy.names if n not in PERSONAL}

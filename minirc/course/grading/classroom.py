@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 
@@ -14,7 +14,7 @@ from minirc.course.exercises.scoring import UNDECIDED, Grade, Outcome, graded
 from minirc.course.exercises.sources import defined_in
 from minirc.course.exercises.supervisor import Limits
 from minirc.course.grading.submissions import File, Submission
-from minirc.course.grading.versions import Version, in_question, is_begun
+from minirc.course.grading.versions import Version, in_question
 
 _planning = Lock()  # it may run a solution, and minirc has one random generator for all threads
 
@@ -33,9 +33,13 @@ class Student:
         return sum(grade.points for grade in self.grades)
 
     @property
+    def marked(self) -> list[Version]:
+        return [each for them in self.versions.values() for each in them]
+
+    @property
     def claims(self) -> list[str]:
         """The IDs that their personal files were made for."""
-        return sorted({each.claim for them in self.versions.values() for each in them} - {""})
+        return sorted({each.claim for each in self.marked} - {""})
 
     def source(self, name: str) -> Version:
         return self.versions[name][self.chosen.get(name, -1)]
@@ -67,10 +71,10 @@ def enrolled(
     submission: Submission, found: dict[str, list[Version]], course: Assignment
 ) -> Student:
     """Held, if an exercise has no answer and a file that cannot be graded may be that answer."""
-    versions = {n: in_question(found[n], n, course) for n in course.names if n in found}
+    versions = {n: in_question(found[n]) for n in course.names if n in found}
     student = Student(submission, found, versions)
     for name in course.names:
-        if not any(is_begun(version, name, course) for version in versions.get(name, ())):
+        if not any(version.is_begun for version in versions.get(name, ())):
             needs = course.exercise(name).needs
             misnamed = [file.place for file in student.others() if needs <= defined_in(file.text)]
             if places := [*misnamed, *submission.unread]:
@@ -103,10 +107,8 @@ def grade_one(student: Student, course: Assignment, limits: Limits) -> Student:
         _write_helpers(student, work)
         with _planning:
             plans = [
-                folder.planned(exercise, work / exercise.file_name, version.code)
-                for name, versions in student.versions.items()
-                for version in versions
-                for exercise in [replace(course, student=version.claim).exercise(name)]
+                folder.planned(each.exercise, work / each.exercise.file_name, each.code)
+                for each in student.marked
             ]
         marked = list(folder.carried_out(plans, limits, work))
     for name in course.names:
@@ -123,7 +125,7 @@ def grade_one(student: Student, course: Assignment, limits: Limits) -> Student:
 
 def _write_helpers(student: Student, work: Path) -> None:
     """An answer may import what lay beside it. Only names that Python can import are written."""
-    homes = {each.file.folder for them in student.versions.values() for each in them}
+    homes = {each.file.folder for each in student.marked}
     scripts = [file for file in student.submission.code if not file.cells]
     scripts.sort(key=lambda file: (file.sent, file.stem == file.full_stem, file.time))
     texts = {

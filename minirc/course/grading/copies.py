@@ -4,24 +4,23 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from minirc.course.exercises.assignment import Assignment
 from minirc.course.exercises.sources import bare
 from minirc.course.grading.classroom import Student
-from minirc.course.grading.versions import starter_of
 
 # Two students who work apart often write the same line or two. These are the fewest names, numbers
 # and signs, beyond the starter's, that say more: in one answer, and in all of a student's.
 TELLING_ANSWER, TELLING_SUBMISSION = 40, 80
 
 
-def identical(students: Sequence[Student], course: Assignment) -> list[str]:
+def identical(students: Sequence[Student]) -> list[str]:
     """A line for each group of students, with the exercises in which they agree."""
     by_answers: dict[frozenset[tuple[str, tuple[str, ...]]], set[str]] = defaultdict(set)
     for student in students:
         sizes = {
-            (name, code): (_tokens(code) - _tokens(bare(starter_of(each, name, course)))).total()
-            for name, versions in student.versions.items()
-            for each in versions
+            (each.exercise.name, code): (
+                _tokens(code) - _tokens(bare(each.exercise.starter))
+            ).total()
+            for each in student.marked
             if (code := bare(each.code))
         }
         telling = [[answer] for answer, size in sizes.items() if size >= TELLING_ANSWER]

@@ -66,7 +66,7 @@ def results(root: Path) -> dict[str, Any]:
     users = json.loads(metadata.read_bytes()).get("users", []) if metadata.exists() else []
     known = [str(user[key]) for user in users for key in ("email", "sid", "name") if user.get(key)]
     submission = submissions.of_one(root / "submission", known[0] if known else "student")
-    student = classroom.enrolled(submission, versions.found_in(submission, course.known()), course)
+    student = classroom.enrolled(submission, versions.found_in(submission, course), course)
     seconds = min(Limits.seconds, SECONDS / len(course.names))
     classroom.grade_one(student, course, Limits(seconds, MEGABYTES))
     for i, name in enumerate(course.names):

@@ -7,7 +7,7 @@ files have changed since is graded afresh, and everyone is if the course or a li
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +35,9 @@ class Progress:
         if stored := self.lines.get(self._key(student)):
             student.chosen = stored["chosen"]
             for name, outcomes in zip(self.course.names, stored["outcomes"], strict=True):
-                claim = student.source(name).claim if name in student.versions else ""
-                exercise = replace(self.course, student=claim).exercise(name)
+                exercise = self.course.exercise(name)
+                if name in student.versions:
+                    exercise = student.source(name).exercise
                 student.grades.append(graded(exercise, [Outcome(**x) for x in outcomes]))
         return bool(stored)
 

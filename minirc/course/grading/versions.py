@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from minirc.course.exercises import personal
 from minirc.course.exercises.assignment import PERSONAL, Assignment
@@ -23,8 +23,13 @@ class Version:
     file: File
     place: str
     code: str
+    exercise: Exercise = field(repr=False)  # a personal one is that of the `claim`
     is_exact: bool = False  # the file has the exercise's name, and nothing more
     claim: str = ""  # the ID that a personal exercise was made for
+
+    @property
+    def is_begun(self) -> bool:
+        return not same_code(self.code, self.exercise.starter)
 
     def replaces(self, other: "Version") -> bool:
         """Whether the download shows that it is newer. A number such as (1) does not."""
@@ -35,48 +40,43 @@ class Version:
         return self.is_exact >= other.is_exact and (is_sent_again or is_later)
 
 
-def found_in(submission: Submission, known: Mapping[str, Exercise]) -> dict[str, list[Version]]:
+def found_in(submission: Submission, course: Assignment) -> dict[str, list[Version]]:
     """Every answer that was handed in, by exercise."""
-    found = defaultdict(list)
+    found, known = defaultdict(list), course.known()
     for file in submission.code:
-        for name, version in _answers(file, known):
-            if name in PERSONAL:
+        for version in _answers(file, known):
+            if (name := version.exercise.name) in PERSONAL:
                 whole = "\n".join(file.cells)
                 claim = personal.made_for(version.code) or personal.checked_as(whole)
-                claim = claim or personal.made_for(whole) or submission.started_as
-                version = replace(version, claim=claim or submission.name)
+                claim = (
+                    claim or personal.made_for(whole) or submission.started_as or submission.name
+                )
+                theirs = replace(course, student=claim).exercise(name)
+                version = replace(version, exercise=theirs, claim=claim)
             found[name].append(version)
     return dict(found)
 
 
-def _answers(file: File, known: Mapping[str, Exercise]) -> Iterator[tuple[str, Version]]:
+def _answers(file: File, known: Mapping[str, Exercise]) -> Iterator[Version]:
     stem = re.sub(r"[\W_]+", "_", file.stem.casefold())
     near = [name for name in known if f"_{name.casefold()}_" in f"_{stem}_"]
-    if file.folder[-2:] == ("exercises", "solutions"):  # a copy of minirc came along
-        return
+    if file.folder[-2:] in (("exercises", "built_in"), ("exercises", "solutions")):
+        return  # a copy of minirc came along, of this release or an older one
     if near and not file.cells and not stem.startswith("test_"):
         name = max(near, key=len)
-        yield name, Version(file, file.place, file.text, stem == name.casefold())
+        yield Version(file, file.place, file.text, known[name], stem == name.casefold())
     elif file.cells or CHECK.search(file.text):
         notebook = Notebook(file.cells or [cell for _, cell in split_script(file.text)], known)
         for name in known:
             for cell, code in notebook.answers(name):
-                yield name, Version(file, f"{file.place}, cell {cell + 1}", code)
+                yield Version(file, f"{file.place}, cell {cell + 1}", code, known[name])
 
 
-def starter_of(version: Version, name: str, course: Assignment) -> str:
-    return replace(course, student=version.claim).exercise(name).starter
-
-
-def is_begun(version: Version, name: str, course: Assignment) -> bool:
-    return not same_code(version.code, starter_of(version, name, course))
-
-
-def in_question(versions: list[Version], name: str, course: Assignment) -> list[Version]:
+def in_question(versions: list[Version]) -> list[Version]:
     """Those that are marked, of which the best counts. Just one, if it is clearly the newest."""
     if len(versions) > 1:
-        needs = course.exercise(name).needs
-        versions = [v for v in versions if is_begun(v, name, course)] or versions[:1]
+        needs = versions[0].exercise.needs
+        versions = [v for v in versions if v.is_begun] or versions[:1]
         versions = [v for v in versions if v.is_exact or needs & defined_in(v.code)] or versions
         versions = sorted(versions, key=lambda version: (version.is_exact, version.file.time))
         versions = list({version.code: version for version in versions}.values())[-MOST_VERSIONS:]

@@ -1,5 +1,6 @@
 """Every solution passes and every starter fails, and the grader survives what students write."""
 
+import hashlib
 import importlib
 import json
 import sys
@@ -14,13 +15,13 @@ from minirc import Tensor, nn
 from minirc.autograd.support import random
 from minirc.cli import main
 from minirc.course import exercises
-from minirc.course.exercises import personal, supervisor
-from minirc.course.exercises.catalogue import EXERCISES, FIRST_TWENTY, lengths
+from minirc.course.exercises import lengths, personal, supervisor
+from minirc.course.exercises.catalogue import FIRST_TWENTY, NAMES, built_in
 from minirc.course.exercises.sources import decoded
 from minirc.nn.multi_head import split_heads
 from tests.support.students import edited, marked, solution, solved, write
 
-STARTERS, SOLUTIONS = (Path(exercises.__file__).parent / x for x in ("starters", "solutions"))
+SOLUTIONS = Path(exercises.__file__).with_name("built_in")
 MASK, LONG_MASK = lengths(4, 1, 2), lengths(2, 5, 3)
 
 
@@ -37,15 +38,23 @@ def check(capsys):
 
 
 def test_the_catalogue_and_the_files_agree():
-    for folder in (STARTERS, SOLUTIONS):
-        assert {path.stem for path in folder.glob("*.py")} == {"__init__", *EXERCISES}
-    assert {exercise.points for exercise in EXERCISES.values()} == {10}
+    assert {path.stem for path in SOLUTIONS.glob("*.py")} == {"__init__", *NAMES}
+    assert {exercise.points for exercise in map(built_in, NAMES)} == {10}
 
 
-@pytest.mark.parametrize("name", EXERCISES)
+def test_starters_and_points_stay_as_released():
+    """Students keep their files, and `grade` knows an untouched one by its starter."""
+    released = [
+        (x.name, x.level, x.starter, [(part.name, part.points) for part in x.parts])
+        for x in map(built_in, NAMES)
+    ]
+    assert hashlib.sha256(ascii(released).encode()).hexdigest()[:12] == "d5ec95a282b5"
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_the_solution_passes_and_the_starter_earns_nothing(name):
     assert marked(name, solution(name)).status == "passed"
-    grade = marked(name, EXERCISES[name].starter)
+    grade = marked(name, built_in(name).starter)
     assert grade.status == ("wrong" if name.startswith("debug") else "not started")
     assert grade.hint
     assert grade.points == 0
@@ -53,7 +62,7 @@ def test_the_solution_passes_and_the_starter_earns_nothing(name):
 
 def test_the_solutions_compute_what_the_layers_do():
     def solved(name, function):
-        return getattr(importlib.import_module(f"{exercises.__name__}.solutions.{name}"), function)
+        return getattr(importlib.import_module(f"{exercises.__name__}.built_in.{name}"), function)
 
     rng = np.random.default_rng(0)
     c, q = Tensor(rng.normal(size=(3, 5, 4))), Tensor(rng.normal(size=(3, 4, 4)))
@@ -81,7 +90,7 @@ def test_the_solutions_compute_what_the_layers_do():
 
 
 def test_the_cache_and_the_online_softmax_give_plain_attention():
-    from minirc.course.exercises.solutions import write_kv_cache, write_online_softmax
+    from minirc.course.exercises.built_in import write_kv_cache, write_online_softmax
 
     rng = np.random.default_rng(0)
     x, w = Tensor(rng.normal(size=(1, 4, 3))), Tensor(rng.normal(size=(3, 3, 2)))
@@ -97,7 +106,7 @@ def test_the_cache_and_the_online_softmax_give_plain_attention():
 
 
 def test_rotated_scores_depend_on_the_distance_alone():
-    from minirc.course.exercises.solutions.write_rotary import rotate
+    from minirc.course.exercises.built_in.write_rotary import rotate
 
     query, key = np.random.default_rng(0).normal(size=(2, 1, 1, 6)).repeat(5, axis=2)
     scores = (rotate(Tensor(query), 10) @ rotate(Tensor(key), 10).mT).numpy()[0]
@@ -108,9 +117,9 @@ def test_rotated_scores_depend_on_the_distance_alone():
 def test_start_writes_no_solution_and_overwrites_nothing(tmp_path, capsys):
     folder = tmp_path / "new" / "übung 中"
     assert main(["exercises", "start", str(folder)]) == 0
-    assert {path.stem for path in folder.iterdir()} == {"README", "exercises", *EXERCISES}
-    for name, exercise in EXERCISES.items():
-        assert (folder / f"{name}.py").read_text(encoding="utf-8") == exercise.starter
+    assert {path.stem for path in folder.iterdir()} == {"README", "exercises", *NAMES}
+    for name in NAMES:
+        assert (folder / f"{name}.py").read_text(encoding="utf-8") == built_in(name).starter
     mine = write(folder, {"derive_matmul.py": "my work"}) / "derive_matmul.py"
     (folder / "write_bidaf.py").unlink()
     assert main(["exercises", "start", str(folder)]) == 0
@@ -146,7 +155,7 @@ def test_a_personal_exercise_needs_an_id_to_be_checked(tmp_path, capsys):
 
 
 def test_a_folder_from_before_exercises_json_has_the_first_twenty(tmp_path, check):
-    write(tmp_path, {f"{n}.py": (STARTERS / f"{n}.py").read_bytes() for n in FIRST_TWENTY})
+    write(tmp_path, {f"{n}.py": built_in(n).starter for n in FIRST_TWENTY})
     assert check(tmp_path) == dict.fromkeys(FIRST_TWENTY, "not started")
     assert len(FIRST_TWENTY) == 20
     main(["exercises", "start", str(tmp_path), "write_rotary"])
@@ -169,7 +178,7 @@ def test_a_record_that_cannot_be_read_is_explained(tmp_path, capsys, text, messa
 def test_list_shows_every_kind(capsys):
     assert main(["exercises", "list"]) == 0
     lines = capsys.readouterr().out.splitlines()
-    assert [line.split()[0] for line in lines] == list(EXERCISES)
+    assert [line.split()[0] for line in lines] == list(NAMES)
     kinds = {line.split(maxsplit=2)[2].partition(":")[0] for line in lines}
     assert kinds == {"Derive the backward", "Write the layer", "Write the function", "Find the bug"}
 
@@ -199,8 +208,8 @@ def test_check_carries_on_past_broken_files(tmp_path, capsys, monkeypatch):
         "derive_matmul.py": "def matmul(:",
         "derive_embedding.py": bytes(range(256)),
         "derive_softmax.py": "import os; os._exit(0)",
-        "debug_scores.py": edited(EXERCISES["debug_scores"].starter, "0.5", "0.25"),
-        "debug_bigru.py": EXERCISES["debug_bigru"].starter + "# I wonder\n",
+        "debug_scores.py": edited(built_in("debug_scores").starter, "0.5", "0.25"),
+        "debug_bigru.py": built_in("debug_bigru").starter + "# I wonder\n",
     }
     (write(tmp_path, files) / "write_heads.py").unlink()
     capsys.readouterr()
@@ -209,9 +218,9 @@ def test_check_carries_on_past_broken_files(tmp_path, capsys, monkeypatch):
     report = json.loads(capsys.readouterr().out)
     assert list(report) == ["version", "passed", "total", "exercises"]
     assert {tuple(e) for e in report["exercises"]} == {("name", "status", "hint")}
-    assert (report["version"], report["passed"], report["total"]) == (1, 1, len(EXERCISES))
+    assert (report["version"], report["passed"], report["total"]) == (1, 1, len(NAMES))
     assert {e["name"]: e["status"] for e in report["exercises"]} == {
-        **dict.fromkeys(EXERCISES, "not started"),
+        **dict.fromkeys(NAMES, "not started"),
         "derive_sigmoid": "passed",
         **dict.fromkeys(["derive_matmul", "derive_embedding", "derive_softmax"], "error"),
         "debug_scores": "wrong",
@@ -230,7 +239,7 @@ def test_a_loop_is_stopped_at_its_line_and_keeps_the_parts_before_it(tmp_path, c
     write(tmp_path, {"write_heads.py": text})
     assert main(["exercises", "check", str(tmp_path), "write_heads", "--timeout", "3"]) == 1
     printed = capsys.readouterr().out
-    assert "In line 14: while True" in printed
+    assert "In line 18: while True" in printed
     assert "“split_heads”: passed" in printed
 
 
@@ -289,7 +298,8 @@ def test_a_wrong_argument_is_told_from_a_failed_exercise(arguments, capsys):
 
 
 @pytest.mark.slow
-def test_the_command_passes_all_solutions_and_no_starter(capsys):
+def test_the_command_passes_all_solutions_and_no_starter(tmp_path, capsys):
     assert main(["exercises", "check", str(SOLUTIONS), "--timeout", "60"]) == 0
-    assert main(["exercises", "check", str(STARTERS), *EXERCISES, "--timeout", "60"]) == 1
-    assert capsys.readouterr().out.count(" not started\n    ") == len(EXERCISES)
+    main(["exercises", "start", str(tmp_path)])
+    assert main(["exercises", "check", str(tmp_path), *NAMES, "--timeout", "60"]) == 1
+    assert capsys.readouterr().out.count(" not started\n    ") == len(NAMES)

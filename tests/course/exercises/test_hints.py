@@ -3,7 +3,7 @@
 import pytest
 
 from minirc.course.exercises import personal
-from minirc.course.exercises.catalogue import EXERCISES
+from minirc.course.exercises.catalogue import NAMES, built_in
 from tests.support.students import RETURN, edited, marked, solution, solved
 
 KEYS, SCALE = "mask[:, None, :]", " / x.shape[-1] ** 0.5"
@@ -253,7 +253,7 @@ def diagnosed(grade):
 
 
 def test_every_exercise_has_three_wrong_answers():
-    assert {name for name, answers in WRONG.items() if len(answers) >= 3} == set(EXERCISES)
+    assert {name for name, answers in WRONG.items() if len(answers) >= 3} == set(NAMES)
 
 
 @pytest.mark.slow
@@ -272,10 +272,10 @@ def test_a_wrong_answer_to_a_personal_exercise_is_told_its_cause(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_cases_catch_every_known_mistake_and_tell_it_from_the_others(name):
-    for mistake in EXERCISES[name].mistakes:
-        grade = marked(name, solution(name, mistake.old, mistake.new))
+    for mistake, text in built_in(name).wrong_answers():
+        grade = marked(name, text)
         assert mistake.cause in [outcome.cause for outcome in grade.failed], mistake
 
 
@@ -288,7 +288,7 @@ def test_a_crash_has_its_line_and_is_not_called_a_broken_rule():
     text = solution("write_causal_attention", "x.shape[1]", "x.size[1]")
     hint = marked("write_causal_attention", text).hint
     assert hint.startswith("The layer does not run.\n  TypeError")
-    assert "In line 13: visible = " in hint
+    assert "In line 20: visible = " in hint
 
 
 def test_half_an_answer_earns_half_and_is_told_what_is_left():

@@ -11,7 +11,7 @@ from minirc import InputError
 from minirc.course import exercises
 from minirc.course.exercises import supervisor
 from minirc.course.exercises.assignment import Assignment
-from minirc.course.exercises.catalogue import EXERCISES
+from minirc.course.exercises.catalogue import NAMES, built_in
 from minirc.course.exercises.cells import Notebook
 from minirc.course.exercises.sources import CHECK, same_code
 from tests.support.notebooks import AS_LEFT
@@ -52,11 +52,11 @@ def printed(tmp_path, monkeypatch, capsys):
 def test_every_starter_says_that_it_is_not_started(printed, capsys, monkeypatch):
     monkeypatch.setattr(supervisor, "subprocess", None)
     cells = [LESSON]
-    for name, student in [*((name, None) for name in EXERCISES), ("debug_personal", "ada")]:
+    for name, student in [*((name, None) for name in NAMES), ("debug_personal", "ada")]:
         exercises.starter(name, student=student)
         cells.append(capsys.readouterr().out)
     lines = printed("# %%\n".join(cells)).splitlines()
-    assert [line.split(maxsplit=1)[1] for line in lines] == ["not started"] * (len(EXERCISES) + 1)
+    assert [line.split(maxsplit=1)[1] for line in lines] == ["not started"] * (len(NAMES) + 1)
 
 
 @pytest.mark.slow
@@ -112,12 +112,12 @@ def test_in_each_lesson_the_exercises_are_unsolved_and_can_be_solved():
         cells = [cell.source for cell in jupytext.read(path).cells if cell.cell_type == "code"]
         for i, name in [(i, name) for i, cell in enumerate(cells) for name in CHECK.findall(cell)]:
             [code] = answers(cells, name)
-            assert same_code(code, EXERCISES[name].starter), (path, name)
+            assert same_code(code, built_in(name).starter), (path, name)
             answer = re.sub(r"(?m)^(from|import) .*", "", solution(name))
             solved = [*cells[:i], f'{answer}\nexercises.check("{name}")', *cells[i + 1 :]]
             assert marked(name, *answers(solved, name)).status == "passed", (path, name)
             found.add(name)
-    assert found == set(EXERCISES)
+    assert found == set(NAMES)
 
 
 def test_a_wrong_call_is_explained():

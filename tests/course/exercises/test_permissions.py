@@ -3,11 +3,11 @@
 import pytest
 
 import minirc
-from minirc.course.exercises.catalogue import EXERCISES
+from minirc.course.exercises.catalogue import NAMES, built_in
 from minirc.course.exercises.permissions import prefixes
 from tests.support.students import marked, solution, write
 
-SOLUTIONS = "minirc.course.exercises.solutions"
+SOLUTIONS = "minirc.course.exercises.built_in"
 SIGMOID, BODY = "derive_sigmoid", "return grad * y * (1 - y)"
 SPLIT = "return x.reshape(batch, length, heads, -1).transpose(0, 2, 1, 3)"
 ATTEND = """
@@ -35,7 +35,7 @@ def is_refused(grade):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.parametrize("name", NAMES)
 def test_importing_the_solution_earns_nothing(name):
     assert is_refused(marked(name, f"from {SOLUTIONS}.{name} import *"))
 
@@ -45,8 +45,8 @@ SHORTCUTS = {
     "a computed name": (SIGMOID, "sigmoid = getattr(__import__('mini' + 'rc'), 'sigmoid')"),
     "the solution's text": (
         SIGMOID,
-        "from minirc.course.exercises.catalogue import EXERCISES\n"
-        "exec(EXERCISES['derive_sigmoid'].solution)",
+        "from minirc.course.exercises.catalogue import built_in\n"
+        "exec(built_in('derive_sigmoid').solution)",
     ),
     "the engine": (SIGMOID, solution(SIGMOID, BODY, BY_THE_ENGINE)),
     "finite differences": (SIGMOID, solution(SIGMOID, BODY, BY_DIFFERENCES)),
@@ -74,7 +74,7 @@ def test_the_refusal_names_what_was_used_and_what_may_be():
     hint = marked("write_masked_attention", ATTEND).hint
     assert "scaled_dot_product_attention`, which this exercise does not allow" in hint
     assert "You may use NumPy" in hint
-    assert all("# You may use NumPy" in exercise.starter for exercise in EXERCISES.values())
+    assert all("# You may use NumPy" in exercise.starter for exercise in map(built_in, NAMES))
 
 
 def test_a_helper_beside_the_file_is_the_students_own(tmp_path):

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from minirc.course.exercises import personal
-from minirc.course.exercises.catalogue import EXERCISES
+from minirc.course.exercises.catalogue import built_in
 from tests.support.notebooks import AS_LEFT, saved
 from tests.support.students import solution, solved, write, zipped
 
 NAME, FILE = "derive_sigmoid", "derive_sigmoid.py"
-RIGHT, WRONG, STARTER = solution(NAME), solution(NAME, "grad * y", "y"), EXERCISES[NAME].starter
+RIGHT, WRONG, STARTER = solution(NAME), solution(NAME, "grad * y", "y"), built_in(NAME).starter
 
 
 def summary():

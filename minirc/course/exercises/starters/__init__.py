@@ -1,1 +1,0 @@
-"""The files that `minirc exercises start` copies."""
