@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         return added
 
     def path(to: argparse.ArgumentParser, name: str, shown: str, text: str, **more: Any) -> None:
-        to.add_argument(name, metavar=shown, help=text, **{"type": Path} | more)
+        to.add_argument(name, metavar=shown, help=text, type=more.pop("type", Path), **more)
 
     listing = action("list", "show the exercises, from easy to hard", _list)
     path(

@@ -288,7 +288,7 @@ def test_a_crash_has_its_line_and_is_not_called_a_broken_rule():
     text = solution("write_causal_attention", "x.shape[1]", "x.size[1]")
     hint = marked("write_causal_attention", text).hint
     assert hint.startswith("The layer does not run.\n  TypeError")
-    assert "In line 20: visible = " in hint
+    assert "In line 19: visible = " in hint
 
 
 def test_half_an_answer_earns_half_and_is_told_what_is_left():

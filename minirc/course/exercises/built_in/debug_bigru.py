@@ -51,5 +51,10 @@ MISTAKES = [
     mistake(
         "states in reverse", "Return them in the order of the words.", "sorted(times)", "times"
     ),
-    mistake("padding not zeroed", "The output there is 0.", "states, 0)", "states, states)"),
+    mistake(
+        "padding not zeroed",
+        "The output there is 0.",
+        "where(mask[:, :, None], states, 0)",
+        "states",
+    ),
 ]
