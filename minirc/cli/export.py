@@ -6,7 +6,7 @@ import logging
 from minirc.cli import flags
 from minirc.lab.loading import load_any
 from minirc.lm import LanguageModel
-from minirc.training.published import check_empty
+from minirc.models.huggingface.exporting import check_empty
 
 logger = logging.getLogger(__name__)
 

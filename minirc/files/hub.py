@@ -32,12 +32,11 @@ def is_hub_id(source: PathLike) -> bool:
 class PublishedFiles:
     """One model's files. On the hub, all come from the commit that config.json came from.
 
-    config.json is read at once, so that a model we cannot run costs no large download. `example`
-    is a model that messages suggest.
+    config.json is read at once, so that a model we cannot run costs no large download.
     """
 
-    def __init__(self, source: PathLike, example: str) -> None:
-        self.source, self.example = source, example
+    def __init__(self, source: PathLike, example: str = "") -> None:
+        self.source, self.example, self.folder = source, example, Path(source).expanduser()
         self.repository, _, self.revision = str(source).partition("@")
         path = self.find("config.json")
         self.revision = path.parent.name  # the hub's cache has a folder for each commit
@@ -46,18 +45,17 @@ class PublishedFiles:
     @property
     def exact_name(self) -> str:
         """It names these very files later too, and from any working folder."""
-        is_local = Path(self.source).is_dir()
-        return (
-            str(Path(self.source).resolve()) if is_local else f"{self.repository}@{self.revision}"
-        )
+        if self.folder.is_dir():
+            return str(self.folder.resolve())
+        return f"{self.repository}@{self.revision}"
 
     def find(self, name: str) -> Path:
         """The file in a local folder, or else in the hub's cache, fetched if it is not there."""
-        if not Path(self.source).is_dir():
+        if not self.folder.is_dir():
             return self._fetch(name)
-        if not Path(self.source, name).is_file():
+        if not (self.folder / name).is_file():
             raise self._missing(name)
-        return Path(self.source, name)
+        return self.folder / name
 
     def architecture(self, runnable: Mapping[str, str]) -> str:
         """Which of these classes opens it. Each takes any folder of its `model_type`."""
@@ -142,8 +140,7 @@ class PublishedFiles:
         except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
             raise InputError(
                 f"{self.source} is neither a folder nor a model that you may read on the Hugging "
-                "Face hub; check its spelling, set HF_TOKEN if it is private, or try "
-                f"{self.example}"
+                "Face hub; check its spelling, or set HF_TOKEN if it is private"
             ) from error
         except Exception as error:  # which HTTP library's errors these are depends on the version
             offline = isinstance(error, errors.LocalEntryNotFoundError)

@@ -8,10 +8,10 @@ from minirc.errors import InputError
 from minirc.files.hub import PublishedFiles
 from minirc.lm import storage
 from minirc.lm.language_model import LanguageModel
-from minirc.lm.published import EXAMPLE, read_options
 from minirc.lm.settings import TextSettings
+from minirc.models.checkpoints import find_checkpoint
+from minirc.models.huggingface.loading import options_of
 from minirc.nn.gpt import GPTOptions
-from minirc.training.checkpoints import find_checkpoint
 
 LENGTH = 128  # tokens in a stretch, unless --length or the model's context says otherwise
 
@@ -29,8 +29,8 @@ def prepared(
     A run can overwrite a checkpoint of minirc's, so adapters on one are stored with all of it.
     """
     if is_published := find_checkpoint(source) is None:
-        files = PublishedFiles(storage.published(source), EXAMPLE)
-        source, options = files.exact_name, GPTOptions(**read_options(files))
+        files = PublishedFiles(storage.published(source))
+        source, options = files.exact_name, GPTOptions(**options_of(files, nn.GPT))
     else:
         lm = LanguageModel.load(source)
         options = lm.model.options
@@ -60,7 +60,8 @@ def prepared(
 def bytes_needed(options: GPTOptions, rank: int | None, tokens: int) -> int:
     """A lower bound on the memory of a run that reads so many tokens in a step."""
     o, head = options, options.dim // options.heads
-    hidden = o.feed_forward or (8 * o.dim // 3 if o.activation == "swiglu" else 4 * o.dim)
+    usual = 8 * o.dim // 3 if o.activation == "swiglu" else 4 * o.dim
+    hidden = 0 if isinstance(o.feed_forward, str) else o.feed_forward or usual  # 0 for a part
     attention = 2 * o.dim * (o.dim + head * (o.kv_heads or o.heads))
     feed_forward = (3 if o.activation == "swiglu" else 2) * o.dim * hidden
     weights = o.num_layers * (attention + feed_forward) + (2 - o.tied) * o.vocabulary * o.dim

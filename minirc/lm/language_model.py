@@ -18,7 +18,6 @@ from minirc.autograd.support.modes import staying_plain
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
 from minirc.lm import storage
-from minirc.lm.export import export
 from minirc.lm.sampling import Sampling, best_continuation, continuation
 from minirc.lm.tokens import INCOMPLETE, as_tokenizer
 from minirc.nn.module import evaluating
@@ -61,7 +60,7 @@ class LanguageModel:
 
     def export(self, out: PathLike) -> None:
         """Write a folder that Hugging Face's transformers opens. LoRA adapters are merged in."""
-        export(self.model, self.tokenizer, out)
+        self.tokenizer.export(self.model, out)
 
     @property
     def context(self) -> int:

@@ -13,8 +13,8 @@ from minirc.autograd import Array
 from minirc.errors import InputError
 from minirc.files.hub import is_hub_id
 from minirc.files.writing import PathLike
-from minirc.lm.published import EXAMPLE, read_published
-from minirc.lm.tokens import BytePairs, Characters, Tokenizer, described
+from minirc.lm.published import EXAMPLE
+from minirc.lm.tokens import BytePairs, Characters, Tokenizer, described, load_gpt
 from minirc.models.checkpoints import BEST, LATEST, Checkpoint, find_checkpoint, refusing_damage
 from minirc.models.same_code import check_example, example_of
 from minirc.training.published import check_rebuilt, holding
@@ -41,13 +41,7 @@ def load(source: PathLike | None, base: PathLike | None = None) -> tuple[nn.GPT,
             return from_checkpoint(checkpoint, base)
     if base is not None:
         raise InputError(f"cannot open {source}: {NO_BASE}")
-    options, weights, tokenizer = read_published(published(source))
-    try:
-        return holding(lambda: nn.GPT(**options), weights), tokenizer
-    except ValueError as error:
-        raise InputError(
-            f"the weights of {source} do not fit its config.json ({error}); fetch or save it again"
-        ) from error
+    return load_gpt(published(source))
 
 
 def published(source: PathLike) -> PathLike:
@@ -81,7 +75,7 @@ def from_checkpoint(
 def _weights_of(base: Base, moved_to: PathLike | None) -> dict[str, Array]:
     adapters, source = f"it holds LoRA adapters for {base.name}", moved_to or base.name
     try:
-        weights = read_published(published(source))[1]
+        weights = {k: p.data for k, p in load_gpt(published(source))[0].named_parameters()}
     except InputError as error:
         raise InputError(
             f"{adapters}, which cannot be opened. If it has moved, give its new path as --base "

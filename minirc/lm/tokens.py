@@ -6,10 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from minirc import nn
 from minirc.errors import InputError
-from minirc.files.hub import tokenizer_from
+from minirc.files.hub import from_extra, tokenizer_from
 from minirc.files.reading import counted
+from minirc.files.writing import PathLike
 from minirc.lm.bpe import BPE, BYTES, LETTERS
+from minirc.models import huggingface
 
 INCOMPLETE = "\ufffd"  # what the first bytes of a character decode to, until the rest arrive
 
@@ -42,6 +45,15 @@ class Tokenizer(ABC):
     def description(self) -> dict[str, Any]:
         """What a checkpoint stores, and `described` reads."""
 
+    def in_library(self) -> Any:
+        """One of the tokenizers library that gives the same ids."""
+        raise InputError("a folder holds no code, so your own tokenizer cannot be exported")
+
+    def export(self, model: nn.GPT, out: PathLike) -> None:
+        """Write both as a folder that transformers opens."""
+        published = huggingface.Published(model, self.in_library(), self.start, list(self.ends))
+        huggingface.export(published, self.encode, out)
+
 
 class Characters(Tokenizer):
     """A token is a character, and its id is its place in `alphabet`."""
@@ -73,6 +85,17 @@ class Characters(Tokenizer):
     def description(self) -> dict[str, Any]:
         return {"alphabet": self.alphabet}
 
+    def in_library(self) -> Any:
+        library = from_extra("tokenizers")
+        words = library.models.WordLevel(self._ids, "a character that it does not know")
+        theirs, line_ends = library.Tokenizer(words), library.Regex("\r\n?")
+        theirs.normalizer = library.normalizers.Sequence(
+            [library.normalizers.Replace(line_ends, "\n"), library.normalizers.NFC()]
+        )
+        theirs.pre_tokenizer = library.pre_tokenizers.Split(library.Regex(r"[\s\S]"), "isolated")
+        theirs.decoder = library.decoders.Fuse()
+        return theirs
+
 
 class BytePairs(Tokenizer):
     """minirc's own byte-pair encoding."""
@@ -95,6 +118,16 @@ class BytePairs(Tokenizer):
     def description(self) -> dict[str, Any]:
         return {"merges": self.bpe.merges}
 
+    def in_library(self) -> Any:
+        library, names = from_extra("tokenizers"), list(LETTERS)
+        for first, second in self.bpe.merges:
+            names.append(names[first] + names[second])
+        merges = [(names[first], names[second]) for first, second in self.bpe.merges]
+        theirs = library.Tokenizer(library.models.BPE({n: i for i, n in enumerate(names)}, merges))
+        theirs.pre_tokenizer = library.pre_tokenizers.ByteLevel(add_prefix_space=False)
+        theirs.decoder = library.decoders.ByteLevel()
+        return theirs
+
 
 class WordPieces(Tokenizer):
     """A published model's tokenizer, run by the tokenizers library."""
@@ -112,16 +145,26 @@ class WordPieces(Tokenizer):
     def encode(self, text: str, after: str | None = None) -> list[int]:
         """Llama 2's tokenizer puts a start token and a space before a whole text."""
         if after is None:
-            return self.tokenizer.encode(_valid(text)).ids
+            return self._ids(text, add_special_tokens=True)
         # "walk" and "ing" may merge into one token. A line end and "ing" do not.
         for before in (after, "\n", ""):
-            old, both = (
-                self.tokenizer.encode(part, add_special_tokens=False).ids
-                for part in (before, before + _valid(text))
-            )
+            old, both = self._ids(before), self._ids(before + _valid(text))
             if both[: len(old)] == old:
                 break
         return both[len(old) :]
+
+    def _ids(self, text: str, add_special_tokens: bool = False) -> list[int]:
+        text = _valid(text)
+        try:
+            return self.tokenizer.encode(text, add_special_tokens=add_special_tokens).ids
+        except Exception as error:  # the library raises nothing narrower
+            unknown = [
+                repr(c) for c in dict.fromkeys(text) if self.tokenizer.token_to_id(c) is None
+            ]
+            raise InputError(
+                f"the tokenizer cannot read this text ({error}). Leave out or replace the "
+                f"characters that are not among its tokens: {counted(unknown, shown=8)}"
+            ) from error
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=False)
@@ -145,6 +188,9 @@ class WordPieces(Tokenizer):
 
     def description(self) -> dict[str, Any]:
         return {"tokenizer": self.tokenizer.to_str(), "start": self.start, "ends": list(self.ends)}
+
+    def in_library(self) -> Any:
+        return self.tokenizer
 
 
 class UsersOwn(Tokenizer):
@@ -186,6 +232,12 @@ def as_tokenizer(given: Any, vocabulary: int) -> Tokenizer:
         "the tokenizer must be a string of characters, or have encode(text) and decode(ids); "
         f"got {type(given).__name__}"
     )
+
+
+def load_gpt(source: PathLike) -> tuple[nn.GPT, WordPieces]:
+    """A published language model, from a folder or by Hugging Face's owner/name."""
+    published = huggingface.load(source, nn.GPT)
+    return published.model, WordPieces(published.tokenizer, published.start, published.ends)
 
 
 def described(saved: Mapping[str, Any]) -> Tokenizer:

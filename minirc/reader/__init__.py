@@ -6,7 +6,7 @@ from minirc.reader.ensemble import Ensemble
 from minirc.reader.explain.explanation import Explanation
 from minirc.reader.launch import train
 from minirc.reader.parts import part
-from minirc.reader.pretrained.weights import load_bert
+from minirc.reader.pretrained.bert_reader import load_bert
 from minirc.reader.spans import Answer
 from minirc.training.settings import TrainSettings
 

@@ -14,8 +14,7 @@ from minirc.models.checkpoints import Checkpoint, find_checkpoint
 from minirc.reader.base import Reader, reader_in
 from minirc.reader.config import RECIPES, ReaderConfig
 from minirc.reader.pretrained import fine_tuning
-from minirc.reader.pretrained.bert_reader import PretrainedReader, is_published
-from minirc.reader.pretrained.weights import ENCODER, load_bert
+from minirc.reader.pretrained.bert_reader import ENCODER, PretrainedReader, is_published, load_bert
 from minirc.reader.trainer import ReaderTrainer
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, answered, read_questions, read_vectors

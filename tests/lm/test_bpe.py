@@ -8,7 +8,6 @@ from minirc import InputError, nn
 from minirc.files.hub import PublishedFiles
 from minirc.lm import BPE, LanguageModel
 from minirc.lm.bpe import as_bytes, learn_merges, words
-from minirc.lm.export import their_tokenizer
 from minirc.lm.tokens import BytePairs
 
 TEXT = "the cat's hat, the café's 中文 hats  and 1234 aaaaa\n\n" * 3
@@ -51,7 +50,7 @@ def test_frequent_words_become_one_token():
 @given(st.text(st.characters(max_codepoint=0x24F) | st.sampled_from(AWKWARD + TEXT)))
 def test_the_tokenizers_library_gives_the_same_ids(text):
     pytest.importorskip("tokenizers")
-    assert their_tokenizer(BytePairs(LEARNED)).encode(text).ids == LEARNED.encode(text)
+    assert BytePairs(LEARNED).in_library().encode(text).ids == LEARNED.encode(text)
 
 
 def test_merges_are_read_from_gpt2s_form():
@@ -65,7 +64,7 @@ def test_merges_are_read_from_gpt2s_form():
 def test_gpt2s_merges_give_gpt2s_ids():
     pytest.importorskip("huggingface_hub")
     try:
-        files = PublishedFiles("openai-community/gpt2", "")
+        files = PublishedFiles("openai-community/gpt2")
         bpe = BPE.from_gpt2(files.find("merges.txt").read_text("utf-8"))
     except InputError as error:
         pytest.skip(str(error))
@@ -78,7 +77,7 @@ def test_part_of_a_character_is_labelled_by_its_bytes(published):
     bpe = BPE.train("丁 丂 七", 257)
     if published:
         pytest.importorskip("tokenizers")
-    lm = LanguageModel(nn.GPT(257, 2, 1, 1), their_tokenizer(BytePairs(bpe)) if published else bpe)
+    lm = LanguageModel(nn.GPT(257, 2, 1, 1), BytePairs(bpe).in_library() if published else bpe)
     assert lm.tokens("中a\ufffd") == ["<0xE4><0xB8>", "<0xAD>", "a", "<0xEF>", "<0xBF>", "<0xBD>"]
     assert lm.label(*lm.encode("中\ufffd")) == "中\ufffd"
 

@@ -10,8 +10,8 @@ from minirc import InputError, nn
 from minirc.cli import main
 from minirc.lm import BPE, LanguageModel, evaluate, fine_tuning, head_scores, train
 from minirc.lm.trainer import TextTrainer
+from minirc.models.checkpoints import Checkpoint
 from minirc.training import learning_curve
-from minirc.training.checkpoints import Checkpoint
 
 TEXT = "the café is shut\n" * 40
 TINY = {"dim": 16, "heads": 2, "num_layers": 1, "context": 8, "batch_size": 4}

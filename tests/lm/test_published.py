@@ -39,7 +39,7 @@ def byte_tokenizer():
     ("change", "message"),
     [
         ({"architectures": ["T5ForConditionalGeneration"]}, "names .*T5ForConditionalGeneration"),
-        ({"model_type": "mistral"}, "names .*mistral"),
+        ({"model_type": "qwen2"}, "names .*qwen2"),
         ({"rope_scaling": {"rope_type": "llama3"}}, 'rope_type is "llama3"'),
         ({"rope_scaling": {"type": "linear"}}, 'type is "linear"'),
         ({"rope_parameters": {"rope_type": "yarn"}}, 'rope_type is "yarn"'),

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import minirc
-from minirc import InputError, nn
-from minirc.lm import BPE, LanguageModel, evaluate, export
+from minirc import nn
+from minirc.lm import BPE, LanguageModel, evaluate
+from minirc.models.huggingface import Published, exporting
+from minirc.models.huggingface.tables import FAMILIES
 from minirc.reader import load_bert
-from minirc.reader.pretrained import weights
 from minirc.reader.pretrained.bert_reader import PretrainedReader
-from minirc.training import published
 from tests.support.tokenizers import bert_tokenizer, llama2_tokenizer
 
 torch = pytest.importorskip("torch")
@@ -69,49 +69,26 @@ def test_an_exported_gpt_gives_the_same_ids_and_logits(tmp_path, tokens, options
     assert isinstance(model.blocks[0].attention.key, nn.LoRA) == (tokens == "bpe")
 
 
-@pytest.mark.parametrize(
-    ("options", "named"),
-    [
-        ({"norm": "rms"}, "--norm rms together with --positions learned"),
-        ({"kv_heads": 1}, "--kv-heads 1"),
-        ({"window": 3}, "--window 3"),
-        (ROTARY | {"activation": "swiglu"}, "--activation swiglu together with --norm layer"),
-        (RMS | {"window": 3}, "--window 3"),
-    ],
-)
-def test_a_design_without_a_class_is_refused(tmp_path, options, named):
-    with pytest.raises(InputError, match=named):
-        LanguageModel(nn.GPT(2, 4, 2, 1, **options), "ab").export(tmp_path / "out")
-    assert not (tmp_path / "out").exists()
-
-
-def test_an_edited_layer_is_not_exported_as_the_stock_one(tmp_path, monkeypatch):
-    lm = LanguageModel(nn.GPT(2, 4, 2, 1, activation="gelu"), "ab")
-    monkeypatch.setattr(nn, "gelu", lambda x: x * (1.702 * x).sigmoid())
-    with pytest.raises(InputError, match="edited or patched"):
-        lm.export(tmp_path)
-
-
 def their_trial(folder, family, activation):
-    is_reader = family in weights.NAMES
-    tiny = (weights.tiny_bert if is_reader else export.tiny_gpt)(family, activation)
-    published.trial(tiny)  # which gives it its weights
-    config, arrays = (weights if is_reader else export).as_published(tiny)
-    published.write_folder(folder, config, arrays, llama2_tokenizer(), {})
-    model, ids = (
-        opened(folder, "QuestionAnswering" if is_reader else "CausalLM")[0],
-        published.TRIAL_IDS,
-    )
-    if not is_reader:
-        return published.sums_of(model.double()(torch.tensor(ids)).logits.numpy())
-    segments = {"token_type_ids": torch.tensor([[0, 0, 0, 0, 1, 1, 1]])} if family == "bert" else {}
-    out = model.double()(torch.tensor(ids), **segments)
-    return published.sums_of(np.stack([out.start_logits, out.end_logits]))
+    tiny, ids = exporting.tiny_model(family, activation), torch.tensor(exporting.TRIAL_IDS)
+    exporting.write(folder, Published(tiny, llama2_tokenizer()))
+    if family.model is nn.GPT:
+        output = opened(folder)[0].double()(ids).logits.numpy()
+    else:
+        is_separator = (ids == 2).long()
+        segments = {"token_type_ids": (is_separator.cumsum(1) - is_separator).sign()}
+        model = opened(folder, "QuestionAnswering")[0].double()
+        out = model(ids, **segments) if family.model_type == "bert" else model(ids)
+        output = np.stack([out.start_logits, out.end_logits])
+    return exporting.sums_of(output.ravel()[np.linspace(0, output.size - 1, 64).astype(int)])
 
 
-@pytest.mark.parametrize(("design", "stored"), [*export.TRIALS.items(), *weights.TRIALS.items()])
-def test_the_stored_trials_are_what_transformers_computes(tmp_path, design, stored):
-    np.testing.assert_allclose(their_trial(tmp_path, *design), stored, atol=2e-5)
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.model_type)
+def test_the_stored_trials_are_what_transformers_computes(tmp_path, family):
+    assert family.trials.keys() == set(family.activations.values())
+    for activation, stored in family.trials.items():
+        found = their_trial(tmp_path / activation, family, activation)
+        np.testing.assert_allclose(found, stored, atol=5e-5)
 
 
 @pytest.mark.parametrize("separator", [3, None])

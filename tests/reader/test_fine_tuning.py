@@ -8,13 +8,12 @@ import pytest
 from minirc import InputError, nn
 from minirc.cli import main
 from minirc.lab.loading import load_any
+from minirc.models.huggingface import Published, exporting
 from minirc.reader import Reader, load_bert, train
 from minirc.reader.pretrained.bert_reader import PretrainedReader
 from minirc.reader.pretrained.fine_tuning import FineTuner, PieceCorpus
-from minirc.reader.pretrained.weights import as_published
 from minirc.squad import read_questions
 from minirc.training import learning_curve
-from minirc.training.published import write_folder
 from tests.support.readers import write_toy_file
 from tests.support.tokenizers import bert_tokenizer
 
@@ -34,7 +33,7 @@ def tokenizer(questions):
 @pytest.fixture
 def encoder(tmp_path, tokenizer):
     model = nn.BERT(tokenizer.get_vocab_size(), 16, 2, 1, context=48, separator=3, head=None)
-    write_folder(tmp_path / "encoder", *as_published(model), tokenizer, {})
+    exporting.write(tmp_path / "encoder", Published(model, tokenizer))
     return tmp_path / "encoder"
 
 

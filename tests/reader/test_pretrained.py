@@ -29,6 +29,10 @@ CONFIG = {
     "architectures": ["DistilBertForQuestionAnswering"],
     "model_type": "distilbert",
     "activation": "gelu",
+    "vocab_size": len(PIECES),
+    "dim": DIM,
+    "hidden_dim": HIDDEN,
+    "max_position_embeddings": POSITIONS,
     "n_heads": HEADS,
     "n_layers": LAYERS,
 }
@@ -345,7 +349,8 @@ def test_a_tokenizers_release_without_offsets_is_named(folder, monkeypatch):
         ({"position_embedding_type": "relative_key"}, "relative_key"),
         ({"n_heads": 3}, "3 heads cannot share 8"),
         ({"n_heads": 2.0}, "heads must be a whole number"),
-        ({"n_layers": 10**9}, "they have 2 layers"),
+        ({"n_layers": 10**9}, r"no weight transformer\.layer\.2"),
+        ({"vocab_size": 9}, "more word pieces than its weights"),
         ({"activation": "swish"}, "swish"),
     ],
 )
@@ -369,8 +374,8 @@ def test_a_file_that_is_cut_short_or_missing_is_named(folder, name):
     ("name", "rows", "message"),
     [
         ("qa_outputs.bias", 1, r"output\.bias is \(1,\), and should be \(2,\)"),
-        ("distilbert.embeddings.word_embeddings.weight", 9, "more word pieces than its weights"),
-        ("distilbert.embeddings.word_embeddings.weight", None, "is missing"),
+        ("distilbert.embeddings.word_embeddings.weight", 9, r"words\.weight is \(9, 8\)"),
+        ("distilbert.embeddings.word_embeddings.weight", None, "no weight embeddings.word_emb"),
     ],
 )
 def test_weights_that_do_not_fit_are_refused(folder, name, rows, message):

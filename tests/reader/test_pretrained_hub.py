@@ -6,7 +6,7 @@ import pytest
 import minirc
 from minirc import nn
 from minirc.reader import Reader, load_bert
-from minirc.reader.pretrained.weights import ENCODER
+from minirc.reader.pretrained.bert_reader import ENCODER
 
 pytestmark = pytest.mark.hub
 

@@ -17,21 +17,22 @@ import numpy as np
 from minirc import nn
 from minirc.autograd import Array, Mask, Tensor
 from minirc.errors import InputError
-from minirc.files.hub import is_hub_id, tokenizer_from
+from minirc.files.hub import from_extra, is_hub_id, tokenizer_from
 from minirc.files.writing import PathLike
+from minirc.models import huggingface
+from minirc.models.checkpoints import Checkpoint
+from minirc.models.same_code import check_example, example_of
 from minirc.reader.base import Reader
 from minirc.reader.explain.labels import Words
-from minirc.reader.pretrained.weights import check_offsets, export_reader, load_bert
 from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens
 from minirc.squad.unknown import UnknownTextNotice
-from minirc.training.checkpoints import Checkpoint
 from minirc.training.folder import METRICS
 from minirc.training.published import check_rebuilt, holding
-from minirc.training.same_code import check_example, example_of
 
 logger = logging.getLogger(__name__)
 
+ENCODER = "cross-encoder/ms-marco-MiniLM-L12-v2"  # an example that was never trained on SQuAD
 # In word pieces. These are the limits with which BERT's family is usually run on SQuAD.
 WINDOW, MAX_QUESTION, MAX_ANSWER = 384, 64, 30
 BATCH_PIECES = 1024  # larger batches are no quicker, and leave a core idle for longer at the end
@@ -52,7 +53,11 @@ class PretrainedReader(Reader):
     kind, max_answer = "BERT reader", MAX_ANSWER
 
     def __init__(self, model: nn.BERT, tokenizer: Any) -> None:
-        check_offsets()
+        if not hasattr((library := from_extra("tokenizers")).Encoding, "offsets"):
+            raise InputError(
+                f"tokenizers {library.__version__} does not say where each word piece is in the "
+                'text, so an answer cannot be extracted; run `pip install "tokenizers<1"`'
+            )
         self.model, self.tokenizer = model, tokenizer
         tokenizer.encode_special_tokens = True  # a typed "[SEP]" is text
         self.window_size = min(WINDOW, model.options.context)
@@ -75,7 +80,8 @@ class PretrainedReader(Reader):
         return cls(model, tokenizer_from(saved["tokenizer"]))
 
     def export(self, out: PathLike) -> None:
-        export_reader(self.model, self.tokenizer, out)
+        published = huggingface.Published(self.model, self.tokenizer)
+        huggingface.export(published, lambda text: self.tokenizer.encode(text).ids, out)
 
     def pieces(self, text: str) -> Pieces:
         legible = re.sub("[\ud800-\udfff]", "\ufffd", text)  # half a surrogate pair is no UTF-8
@@ -146,6 +152,15 @@ class PretrainedReader(Reader):
         unk = self.tokenizer.token_to_id("[UNK]")
         unknown = frozenset(place for place, number in enumerate(window.input) if number == unk)
         return Words(words, range(1, start - 1), range(start, stop), unknown)
+
+
+def load_bert(source: PathLike) -> tuple[nn.BERT, Any]:
+    """A BERT or DistilBERT from a folder or by Hugging Face's owner/name, and its tokenizer.
+
+    It has the answer head or the masked-token head if its files do. Other heads are left out.
+    """
+    published = huggingface.load(source, nn.BERT)
+    return published.model, published.tokenizer
 
 
 def padded(inputs: Sequence[list[int]]) -> tuple[Array, Mask]:
