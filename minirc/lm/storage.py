@@ -13,9 +13,9 @@ from minirc.autograd import Array
 from minirc.errors import InputError
 from minirc.files.hub import is_hub_id
 from minirc.files.writing import PathLike
-from minirc.lm.published import EXAMPLE
 from minirc.lm.tokens import BytePairs, Characters, Tokenizer, described, load_gpt
 from minirc.models.checkpoints import BEST, LATEST, Checkpoint, find_checkpoint, refusing_damage
+from minirc.models.huggingface.loading import EXAMPLE_GPT as EXAMPLE
 from minirc.models.same_code import check_example, example_of
 from minirc.training.published import check_rebuilt, holding
 

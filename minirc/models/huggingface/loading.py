@@ -22,10 +22,8 @@ logger = logging.getLogger(__name__)
 
 Model = TypeVar("Model", nn.GPT, nn.BERT)
 
-EXAMPLES = {
-    nn.GPT: "openai-community/gpt2",
-    nn.BERT: "distilbert/distilbert-base-cased-distilled-squad",
-}
+EXAMPLE_GPT = "openai-community/gpt2"
+EXAMPLE_BERT = "distilbert/distilbert-base-cased-distilled-squad"
 OLDER_NAMES = {r"(?i)(?<=norm\.)gamma": "weight", r"(?i)(?<=norm\.)beta": "bias", r"\.decoder": ""}
 # A causal mask, the rotary frequencies and the positions are no weights. Then come BERT's heads.
 LEFT_OUT = (
@@ -57,7 +55,7 @@ def family_of(files: PublishedFiles, model: type | None = None) -> Family:
     runnable = ", ".join(family.architecture for family in families)
     raise InputError(
         f"the config.json of {files.source} names {named or 'no architecture'}, and here minirc "
-        f"runs only {runnable}; try {EXAMPLES[families[0].model]}"
+        f"runs only {runnable}; try {EXAMPLE_BERT if model is nn.BERT else EXAMPLE_GPT}"
     )
 
 
