@@ -18,6 +18,8 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
+from urllib.parse import parse_qsl, urlencode
 
 import minirc
 from minirc import Reader, cli, lm, nn
@@ -45,6 +47,13 @@ debug_personal = 4
 [weeks]
 week1 = ["derive_sigmoid", "softplus"]
 """
+ON_BYTE_PAIRS = {  # each makes or goes on from a model of byte pairs
+    "lm-bpe": TINY_GPT | {"tokenizer": "bpe", "vocabulary": 262, "positions": "learned"},
+    "lm-tuned": {"model": "base"},
+    "lm-lora": {"model": "base", "lora": 2, "lr": 0.05},
+    "lm-lora-whole": {"model": "lm-bpe", "lora": 2, "lr": 0.05},
+}
+VARIANTS = ["predict_variant", "write_variant", "derive_variant"]
 STUDENTS = ["ada", "s1024", "Zoë O'Neil"]
 
 
@@ -106,7 +115,22 @@ def run(preset, folder):
     if preset == "baseline":  # one run has frozen vectors, which the optimizer does not number
         Path("vectors.txt").write_text("the 1 0 .5\nowl 0 1 -1\neats .3 .2 .1\n", "utf-8")
         options["glove"] = "vectors.txt"
-    train(preset, preset=preset, **options)
+    return reader_run(preset, folder, preset=preset, **options)
+
+
+def fine_tuned_bert(folder):
+    from minirc.reader.pretrained.bert_reader import PretrainedReader
+    from tests.support.tokenizers import bert_tokenizer
+
+    tokenizer = bert_tokenizer([*TEXT, Path("questions.json").read_text("utf-8")])
+    model = nn.BERT(tokenizer.get_vocab_size(), 4, 2, 1, context=48, separator=3, head="answer")
+    PretrainedReader(model, tokenizer).export("encoder")
+    options = {"steps": 3, "lr": 0.05, "batch_size": 4, "crop_length": 12}
+    return reader_run("bert", folder, model="encoder", train="questions.json", **options)
+
+
+def reader_run(preset, folder, /, **options):
+    train(preset, **options)
     Path(preset, "learning-curve.png").unlink()
     shutil.copytree(preset, folder / preset)
     why = Reader.load(preset).explain(*TEXT)
@@ -119,12 +143,15 @@ def run(preset, folder):
     }
 
 
-def language_model_run(name, folder):
-    lm.train(name, text="text.txt", steps=3, **TINY_GPT, **LANGUAGE_MODELS[name])
+def language_model_run(name, folder, options):
+    lm.train(name, text="text.txt", steps=3, **options)
     Path(name, "learning-curve.png").unlink()
     shutil.copytree(name, folder / name)
     likeliest = dict(lm.LanguageModel.load(name).next_tokens("The owl"))
     lm.train(name, resume=True, steps=6)
+    if name == "lm-bpe":
+        lm.LanguageModel.load(name).export("base")
+        shutil.copytree("base", folder / "base")
     return {"after_the_owl": likeliest, "loss_of_steps_4_to_6": last_loss(name)}
 
 
@@ -161,6 +188,49 @@ def personal_code(handed_out, student):
     return hashlib.sha256(code.encode()).hexdigest()[:12]
 
 
+def variants(folder):
+    """Each student's variant as it was set and solved, and a grading of it that was stopped."""
+    from minirc.course.grading import reports
+    from tests.support.variants import solved
+
+    own, handed_out = folder / "variants/course", str(folder / "variants/handout")
+    own.mkdir(parents=True)
+    points = "".join(f"{name} = 10\n" for name in VARIANTS)
+    (own / "course.toml").write_text(f"{COURSE.partition('derive')[0]}{points}", "utf-8")
+    assert cli.main(["exercises", "publish", str(own), "--out", handed_out]) == 0
+    for student in STUDENTS[:2]:
+        work = folder / "variants/class" / student
+        start = ["exercises", "start", str(work), "--from", handed_out, "--student", student]
+        assert cli.main(start) == 0
+        for file in work.glob("*.py"):
+            file.write_text(solved(file.read_text("utf-8")), "utf-8")
+    grade = ["exercises", "grade", str(work.parent), "--from", str(own)]
+    with mock.patch.object(reports, "write_grades", side_effect=KeyboardInterrupt):
+        cli.main([*grade, "--out", str(folder / "variants/grades.csv")])
+
+
+def lab_address():
+    """An address with each kind of edit, and what the lab shows for it."""
+    request = {"model": Reader.load().name, "passage": TEXT[0], "question": TEXT[1]}
+    reply = lab_reply(urlencode(request))
+    first, *_, last = [each["id"] for each in reply["view"]["maps"]]
+    row, column = ["passage", TEXT[0].index("acorns"), 0], ["question", TEXT[1].index("eat"), 0]
+    cut = {"kind": "cut", "map": None, "row": row, "column": column, "words": ["acorns", "eat"]}
+    edits = [{"kind": "sharpen", "map": first}, {"kind": "make_uniform", "map": last}, cut]
+    address = urlencode({"version": 2, **request, "edits": json.dumps(edits)})
+    reply = lab_reply(address)
+    assert all(edit["fits"] for edit in reply["edits"])
+    return {"address": address, "probability": reply["probability"]}
+
+
+def lab_reply(address):
+    from minirc.lab.bench import Bench
+
+    request = dict(parse_qsl(address))
+    request["edits"] = json.loads(request.get("edits", "[]"))
+    return Bench([(None, Reader.load())]).reply("view", request)
+
+
 def main(folder):
     folder.mkdir()
     record = {"names": {key: arguments(value) for key, value in used_names().items()}}
@@ -172,10 +242,16 @@ def main(folder):
         )
         shutil.copy("questions.json", folder)
         record["runs"] = {preset: run(preset, folder) for preset in PRESETS}
+        record["runs"]["bert"] = fine_tuned_bert(folder)
         for place in (Path(), folder):
-            (place / "text.txt").write_text(" ".join(TEXT * 3), "utf-8")
-        record["language_models"] = {n: language_model_run(n, folder) for n in LANGUAGE_MODELS}
-    record |= {"module": saved_module(folder), "personal": course(folder)}
+            (place / "text.txt").write_text(" ".join(TEXT * 6), "utf-8")
+        kinds = {name: TINY_GPT | design for name, design in LANGUAGE_MODELS.items()}
+        record["language_models"] = {
+            name: language_model_run(name, folder, options)
+            for name, options in (kinds | ON_BYTE_PAIRS).items()
+        }
+    variants(folder)
+    record |= {"module": saved_module(folder), "personal": course(folder), "lab": lab_address()}
     (folder / "promised.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
 
 
