@@ -22,7 +22,7 @@ from minirc import Reader, lm
 from minirc.cli import main
 from minirc.reader import train
 from tests.releases import record
-from tests.support.students import solved
+from tests.support.students import solution, solved
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
@@ -41,6 +41,7 @@ each_run, each_language_model = (
 each_with_a_course = pytest.mark.parametrize(
     "commit", [commit for commit in RELEASES if "personal" in RELEASES[commit]]
 )
+each_since_0_2 = pytest.mark.parametrize("commit", [c for c in RELEASES if "lab" in RELEASES[c]])
 
 
 def git(*words):
@@ -65,6 +66,8 @@ def test_a_released_packaged_reader_opens_and_todays_has_its_maps(commit, tmp_pa
 
 @each_run
 def test_a_released_run_answers_and_explains_the_same(commit, preset):
+    if preset == "bert":
+        pytest.importorskip("tokenizers")
     expected = RELEASES[commit]["runs"][preset]
     why = Reader.load(HERE / commit / preset).explain(*RELEASES[commit]["text"])
     assert why.answer.text == expected["text"]
@@ -85,11 +88,14 @@ def test_a_released_run_resumes_as_the_release_would_have(commit, preset, tmp_pa
 
 @each_language_model
 def test_a_released_language_model_predicts_and_resumes_the_same(commit, preset, tmp_path):
+    if preset in ("lm-tuned", "lm-lora"):
+        pytest.importorskip("tokenizers")
     expected = RELEASES[commit]["language_models"][preset]
     folder = shutil.copytree(HERE / commit / preset, tmp_path / "run")
-    likeliest = dict(lm.LanguageModel.load(folder).next_tokens("The owl"))
+    base = {"base": HERE / commit / "base"} if preset == "lm-lora" else {}  # it has moved
+    likeliest = dict(lm.LanguageModel.load(folder, **base).next_tokens("The owl"))
     assert likeliest == pytest.approx(expected["after_the_owl"], rel=1e-4)
-    lm.train(folder, resume=True, text=HERE / commit / "text.txt", steps=6)
+    lm.train(folder, resume=True, text=HERE / commit / "text.txt", steps=6, **base)
     assert record.last_loss(folder) == pytest.approx(expected["loss_of_steps_4_to_6"], rel=1e-4)
 
 
@@ -113,9 +119,9 @@ def test_a_released_course_sets_the_same_personal_exercises(commit, tmp_path):
 def test_a_folder_that_a_release_started_is_checked_and_graded(commit, tmp_path, capsys):
     work = shutil.copytree(HERE / commit / "ada", tmp_path / "class" / "ada")
     course = HERE / commit / "course"
-    shutil.copy(ROOT / "minirc/course/exercises/solutions/derive_sigmoid.py", work)
-    solution = (course / "softplus.py").read_text("utf-8").partition("# BEGIN CASES")[0]
-    (work / "softplus.py").write_text(solution, "utf-8")
+    (work / "derive_sigmoid.py").write_text(solution("derive_sigmoid"), "utf-8")
+    softplus = (course / "softplus.py").read_text("utf-8").partition("# BEGIN CASES")[0]
+    (work / "softplus.py").write_text(softplus, "utf-8")
     for file in work.glob("*_personal.py"):
         file.write_text(solved(file.read_text("utf-8")), "utf-8")
 
@@ -124,6 +130,26 @@ def test_a_folder_that_a_release_started_is_checked_and_graded(commit, tmp_path,
     grades = tmp_path / "grades.csv"
     main(["exercises", "grade", str(work.parent), "--from", str(course), "--out", str(grades)])
     assert grades.read_text("utf-8").split()[-1] == "ada,5,10,4,10,29"
+
+
+@pytest.mark.slow
+@each_since_0_2
+@pytest.mark.parametrize("stopped", [False, True])
+def test_variants_that_a_release_set_are_graded_as_they_were_set(commit, stopped, tmp_path):
+    folder = shutil.copytree(HERE / commit / "variants", tmp_path / "variants")
+    if not stopped:
+        (folder / "grades-progress.jsonl").unlink()
+    grades = folder / "grades.csv"
+    main(["exercises", "grade", f"{folder}/class", f"--from={folder}/course", f"--out={grades}"])
+    assert grades.read_text("utf-8").split()[1:] == ["ada,10,10,10,30", "s1024,10,10,10,30"]
+
+
+@each_since_0_2
+def test_a_released_address_of_the_lab_shows_the_same(commit):
+    expected = RELEASES[commit]["lab"]
+    reply = record.lab_reply(expected["address"])
+    assert [edit["fits"] for edit in reply["edits"]] == [True] * 3
+    assert reply["probability"] == pytest.approx(expected["probability"], rel=1e-4)
 
 
 @each_release
