@@ -26,8 +26,8 @@ from benchmarks.workloads import (
     Workload,
 )
 from minirc.autograd.support.memory import reuse_freed_memory
+from minirc.models.huggingface.loading import EXAMPLE_BERT as EXAMPLE
 from minirc.reader import ReaderConfig
-from minirc.reader.pretrained.weights import EXAMPLE
 from minirc.reader.word_reader import WordReader
 from minirc.squad import read_questions, read_vectors
 from minirc.squad.batches import shuffled_groups

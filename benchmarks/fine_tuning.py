@@ -21,9 +21,8 @@ from minirc.lm import fine_tuning as language
 from minirc.lm.settings import TextSettings
 from minirc.lm.trainer import TextTrainer
 from minirc.reader import TrainSettings, load_bert
-from minirc.reader.pretrained.bert_reader import PretrainedReader
+from minirc.reader.pretrained.bert_reader import ENCODER, PretrainedReader
 from minirc.reader.pretrained.fine_tuning import RECIPE, FineTuner, with_answer_head
-from minirc.reader.pretrained.weights import ENCODER
 from minirc.squad import Question, read_questions
 from minirc.training.sharing import sharing
 
@@ -109,7 +108,7 @@ class LoRASteps(Workload):
             def forward(self, x: Any) -> Any:
                 return self.layer(x) + (x @ self.down * 2) @ self.up
 
-        folder = PublishedFiles(DISTILGPT2, DISTILGPT2).find("model.safetensors").parent
+        folder = PublishedFiles(DISTILGPT2).find("model.safetensors").parent
         model = AutoModelForCausalLM.from_pretrained(folder).requires_grad_(False)
         for block in model.transformer.h:
             block.attn.c_attn, block.attn.c_proj = map(

@@ -11,8 +11,8 @@ from typing import Any
 
 from minirc import InputError
 from minirc.autograd.support.memory import reuse_freed_memory
+from minirc.models.checkpoints import LATEST
 from minirc.reader import train
-from minirc.training.checkpoints import LATEST
 from minirc.training.fields import flag
 from minirc.training.history import read_history
 

@@ -26,7 +26,7 @@ from benchmarks.workloads import TransformerBlock, Workload
 from minirc import InputError, Tensor, nn
 from minirc.files.hub import PublishedFiles
 from minirc.lm import LanguageModel
-from minirc.lm.published import EXAMPLE
+from minirc.models.huggingface.loading import EXAMPLE_GPT as EXAMPLE
 
 STEPS: dict[str, Callable[[], Workload]] = {
     "step": partial(GPTSteps, workers=2),
@@ -48,7 +48,7 @@ def row(case: str, ours: float, theirs: float, digits: int = 1) -> None:
 def gpt2(rounds: int) -> None:
     """The files are fetched first, and a round that does not count brings them into memory."""
     compileall.compile_dir(Path(minirc.__file__).parent, quiet=1)  # as pip has done for the peer
-    published = PublishedFiles(EXAMPLE, EXAMPLE)
+    published = PublishedFiles(EXAMPLE)
     files = [published.find(name) for name in ("tokenizer.json", "model.safetensors")]
     turns = [
         [_generating(library, str(files[0].parent)) for library in ("minirc", "transformers")]

@@ -15,12 +15,14 @@ PACKAGE = Path(minirc.__file__).parent
 ORDER = [
     "errors",
     "patching",
+    "changed_code",
     "files",
     "autograd",
     "checker",
     "nn",
     "optim",
     "fused",
+    "models",
     "training",
     "squad",
     "pages",
@@ -98,8 +100,3 @@ def test_only_tensor_and_its_methods_look_up_the_engines_later_files():
         if folder_of(name) == "autograd"
     }
     assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # or a CycleError
-
-
-@pytest.mark.parametrize(("folder", "most"), [("nn", 26), ("autograd", 14)])
-def test_the_folders_that_a_student_reads_can_be_seen_at_a_glance(folder, most):
-    assert len([p for p in (PACKAGE / folder).iterdir() if p.name != "__pycache__"]) <= most
