@@ -1,6 +1,5 @@
 """The files of a published model, from a local folder or from the Hugging Face hub."""
 
-import importlib
 import json
 import logging
 import math
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minirc.errors import InputError
-from minirc.files.reading import read_text
+from minirc.files.reading import from_extra, read_text
 from minirc.files.writing import PathLike
 
 logger = logging.getLogger(__name__)
@@ -197,13 +196,3 @@ def _arrays_in(path: Path) -> dict[str, NDArray[np.float32]]:
         with safe_open(path, "numpy") as file:
             arrays[name] = file.get_tensor(name).astype(np.float32, copy=False)
     return arrays
-
-
-def from_extra(module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"published models need the `hub` extra ({error}); in the minirc checkout, "
-            'run `pip install ".[hub]"`'
-        ) from error

@@ -1,6 +1,7 @@
 """From a user's file to its text or its JSON, however it was packed and encoded."""
 
 import gzip
+import importlib
 import io
 import json
 import logging
@@ -9,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import cast
+from typing import Any, cast
 
 from minirc.errors import InputError
 from minirc.files.decoding import text_blocks
@@ -80,6 +81,17 @@ def fitting_in_memory(path: PathLike) -> Iterator[None]:
     except MemoryError as error:
         raise InputError(
             f"out of memory while reading {path}; free some memory, or give a smaller file"
+        ) from error
+
+
+def from_extra(module: str, extra: str = "hub") -> Any:
+    """A library that is installed only with one of minirc's extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"this needs the `{extra}` extra ({error}); in the minirc checkout, "
+            f'run `pip install ".[{extra}]"`'
         ) from error
 
 

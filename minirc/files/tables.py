@@ -1,7 +1,6 @@
 """Tables that are not text: workbooks, which python-calamine reads, and Parquet, by pyarrow."""
 
 import datetime
-import importlib
 import io
 import zipfile
 from collections.abc import Callable, Iterator
@@ -23,12 +22,8 @@ def is_parquet(content: bytes) -> bool:
 
 def read_sheets(content: bytes, path: PathLike) -> dict[str, list[list[str]]]:
     """The rows of each visible sheet of an .xlsx, .xls or .ods workbook, with the cells as text."""
-    try:
-        import python_calamine as calamine
-    except ImportError as error:
-        raise InputError(
-            f"{path} is a workbook; run `pip install python-calamine`, or save it as CSV"
-        ) from error
+    import python_calamine as calamine
+
     try:
         if content.startswith(reading.ZIP):
             _check_size(content, path)
@@ -64,13 +59,7 @@ def parquet_rows(
     content: bytes, path: PathLike, wanted: Callable[[str], bool]
 ) -> Iterator[dict[str, Any]]:
     """Each row as JSON would give it, with only the columns whose names are `wanted`."""
-    try:
-        pyarrow, parquet = map(importlib.import_module, ("pyarrow", "pyarrow.parquet"))
-    except ImportError as error:
-        raise InputError(
-            f"{path} is a Parquet file, which needs the `parquet` extra ({error}); in the minirc "
-            'checkout, run `pip install ".[parquet]"`'
-        ) from error
+    pyarrow, parquet = (reading.from_extra(x, "parquet") for x in ("pyarrow", "pyarrow.parquet"))
     size = 0
     try:
         file = parquet.ParquetFile(pyarrow.BufferReader(content))

@@ -8,8 +8,8 @@ from typing import Any
 
 from minirc import nn
 from minirc.errors import InputError
-from minirc.files.hub import from_extra, tokenizer_from
-from minirc.files.reading import counted
+from minirc.files.hub import tokenizer_from
+from minirc.files.reading import counted, from_extra
 from minirc.files.writing import PathLike
 from minirc.lm.bpe import BPE, BYTES, LETTERS
 from minirc.models import huggingface

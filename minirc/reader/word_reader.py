@@ -151,7 +151,7 @@ class WordReader(Reader):
         return tokens, [(part, tuple(tokens.words[part])) for part in parts]
 
     def _groups(self, inputs: Sequence[Example]) -> Iterator[list[int]]:
-        return sorted_groups(inputs, BATCH_TOKENS)
+        return sorted_groups([max(len(e.passage), len(e.question)) for e in inputs], BATCH_TOKENS)
 
     def _forward(self, inputs: Sequence[Example]) -> Tensor:
         return self.model(self.batcher(inputs))

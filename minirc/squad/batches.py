@@ -110,19 +110,25 @@ class Batcher:
         """Passages and questions are padded to the longest of each."""
         passages, passage_of, rows = distinct(examples)
 
-        def padded(texts: Sequence[tuple[str, ...]]) -> Ids:
-            array = np.zeros((len(texts), max(map(len, texts))), np.intp)
-            for line, text in zip(array, texts, strict=True):
-                line[: len(text)] = [rows[word] for word in text]
-            return array
+        def as_rows(texts: Iterable[tuple[str, ...]]) -> Ids:
+            return padded([[rows[word] for word in text] for text in texts])[0]
 
         return Batch(
             **self.table(rows),
-            passages=padded(passages),
+            passages=as_rows(passages),
             passage_of=passage_of,
-            questions=padded([e.question for e in examples]),
+            questions=as_rows(e.question for e in examples),
             spans=np.array([e.span for e in examples]),
         )
+
+
+def padded(texts: Sequence[list[int]]) -> tuple[Ids, NDArray[np.bool_]]:
+    """One batch's ids, and the mask that is False at their padding."""
+    lengths = np.array([len(ids) for ids in texts])
+    mask = np.arange(lengths.max()) < lengths[:, None]  # (B, N)
+    ids = np.zeros(mask.shape, dtype=np.intp)
+    ids[mask] = np.concatenate(texts)
+    return ids, mask
 
 
 def distinct(examples: Sequence[Example]) -> tuple[list[tuple[str, ...]], Ids, dict[str, int]]:
@@ -146,16 +152,10 @@ def shuffled_groups(lengths: Ids, size: int, rng: np.random.Generator) -> list[I
     return [groups[i] for i in rng.permutation(len(groups))]
 
 
-def sorted_groups(examples: Sequence[Example], tokens: int) -> Iterator[list[int]]:
-    """For prediction: indices, longest passages first, in groups of up to `tokens` once padded."""
-    group: list[int] = []
-    longest = 0
-    for i in sorted(range(len(examples)), key=lambda i: -len(examples[i].passage)):
-        length = max(len(examples[i].passage), len(examples[i].question))
-        if group and max(longest, length) * (len(group) + 1) > tokens:
-            yield group
-            group, longest = [], 0
-        group.append(i)
-        longest = max(longest, length)
-    if group:
-        yield group
+def sorted_groups(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
+    """For prediction: indices, longest texts first, in groups of up to `tokens` once padded."""
+    order, start = sorted(range(len(lengths)), key=lambda i: -lengths[i]), 0
+    while start < len(order):
+        count = max(1, tokens // lengths[order[start]])
+        yield order[start : start + count]
+        start += count

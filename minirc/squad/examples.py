@@ -30,9 +30,7 @@ def training_examples(
     passage = cache(lambda context: tuple(tokens(context).words[:max_context]))
     examples, skipped = [], defaultdict(list)
     for question in questions:
-        covering = tokens(question.context).covering
-        found = [(a.start, a.start + len(a.text)) for a in question.answers if a.start is not None]
-        spans = [span for start, end in found if (span := covering(start, end))]
+        spans = question.spans(tokens(question.context))
         if within := [span for span in spans if span[1] < max_context]:
             words = tuple(tokenize(question.question).words[:max_question])
             examples.append(Example(passage(question.context), words, within[0]))

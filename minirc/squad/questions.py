@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
+from minirc.squad.tokens import Tokens
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +28,11 @@ class Question:
     question: str
     answers: tuple[GoldAnswer, ...] = ()
     title: str = ""
+
+    def spans(self, passage: Tokens) -> list[tuple[int, int]]:
+        """The first and last token of each answer that the passage has."""
+        places = [(a.start, a.start + len(a.text)) for a in self.answers if a.start is not None]
+        return [span for place in places if (span := passage.covering(*place))]
 
 
 def answered(questions: Sequence[Question], source: PathLike) -> list[Question]:

@@ -76,13 +76,7 @@ def measure(questions: Sequence[Question]) -> Statistics:
             query = tokenize(question.question)
             queries.counts[len(query)] += 1
             words.update(query.words)
-            spans = (
-                tokens.covering(answer.start, answer.start + len(answer.text))
-                for answer in question.answers
-                if answer.start is not None
-            )
-            if span := next(filter(None, spans), None):
-                first, last = span
+            for first, last in question.spans(tokens)[:1]:
                 answers.counts[last - first + 1] += 1
                 starts.counts[first + 1] += 1
                 ends.counts[last + 1] += 1

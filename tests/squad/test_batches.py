@@ -91,6 +91,6 @@ def test_an_epoch_has_each_example_once_with_little_padding(uneven):
 
 
 def test_prediction_groups_keep_to_their_budget(uneven):
-    groups = list(sorted_groups(uneven, 1000))
+    groups = list(sorted_groups([len(e.passage) for e in uneven], 1000))
     assert sorted(i for group in groups for i in group) == list(range(len(uneven)))
     assert max(len(group) * len(uneven[group[0]].passage) for group in groups) <= 1000

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from minirc import nn
-from minirc.autograd import Array, Mask, Tensor
+from minirc.autograd import Tensor
 from minirc.errors import InputError
-from minirc.files.hub import from_extra, is_hub_id, tokenizer_from
+from minirc.files.hub import is_hub_id, tokenizer_from
+from minirc.files.reading import from_extra
 from minirc.files.writing import PathLike
 from minirc.models import huggingface
 from minirc.models.checkpoints import Checkpoint
@@ -26,6 +27,7 @@ from minirc.reader.base import Reader
 from minirc.reader.explain.labels import Words
 from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens
+from minirc.squad.batches import padded, sorted_groups
 from minirc.squad.unknown import UnknownTextNotice
 from minirc.training.folder import METRICS
 from minirc.training.published import check_rebuilt, holding
@@ -131,11 +133,7 @@ class PretrainedReader(Reader):
         ]
 
     def _groups(self, inputs: Sequence[list[int]]) -> Iterator[list[int]]:
-        order, start = sorted(range(len(inputs)), key=lambda i: -len(inputs[i])), 0
-        while start < len(order):
-            count = BATCH_PIECES // len(inputs[order[start]])
-            yield order[start : start + count]
-            start += count
+        return sorted_groups([len(ids) for ids in inputs], BATCH_PIECES)
 
     def _forward(self, inputs: Sequence[list[int]]) -> Tensor:
         return self.model(*padded(inputs))
@@ -161,15 +159,6 @@ def load_bert(source: PathLike) -> tuple[nn.BERT, Any]:
     """
     published = huggingface.load(source, nn.BERT)
     return published.model, published.tokenizer
-
-
-def padded(inputs: Sequence[list[int]]) -> tuple[Array, Mask]:
-    """One batch's ids, and the mask that is False at their padding."""
-    lengths = np.array([len(ids) for ids in inputs])
-    mask = np.arange(lengths.max()) < lengths[:, None]  # (B, N)
-    ids = np.zeros(mask.shape, dtype=np.intp)
-    ids[mask] = np.concatenate(inputs)
-    return ids, mask
 
 
 def is_published(source: PathLike) -> bool:

@@ -15,10 +15,10 @@ from minirc import nn
 from minirc.autograd import Array, Mask, Tensor
 from minirc.errors import InputError
 from minirc.files.reading import counted
-from minirc.reader.pretrained.bert_reader import PretrainedReader, padded
+from minirc.reader.pretrained.bert_reader import PretrainedReader
 from minirc.reader.trainer import Group, ReaderTrainer
 from minirc.squad import Question
-from minirc.squad.batches import Ids
+from minirc.squad.batches import Ids, padded
 from minirc.squad.cropping import cropped
 from minirc.training.published import holding
 from minirc.training.settings import TrainSettings
@@ -61,11 +61,8 @@ class PieceCorpus:
         for question in questions:
             passage = pieces(question.context)
             asked = reader.pieces(question.question).ids[: reader.max_question]
-            places = [
-                (a.start, a.start + len(a.text)) for a in question.answers if a.start is not None
-            ]
-            found = [span for place in places if (span := passage.tokens.covering(*place))]
-            if found := [(i, j) for i, j in found if j - i < self.window - len(asked) - 3]:
+            room = self.window - len(asked) - 3
+            if found := [(i, j) for i, j in question.spans(passage.tokens) if j - i < room]:
                 self.passages.append(passage.ids)
                 self.questions.append(asked)
                 spans.append(found[0])

@@ -10,7 +10,8 @@ from typing import Any
 from minirc import nn
 from minirc.autograd import Array
 from minirc.errors import InputError
-from minirc.files.hub import PublishedFiles, from_extra
+from minirc.files.hub import PublishedFiles
+from minirc.files.reading import from_extra
 from minirc.files.writing import PathLike
 from minirc.nn.module import blank_weights
 from minirc.training import published

@@ -87,10 +87,7 @@ def test_bad_parquet_is_refused(parquet, monkeypatch):
 
 
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
-    for module in ("pyarrow", "python_calamine"):
-        monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
     (tmp_path / "quiz").write_bytes(b"PAR1\x15\x04")
     with pytest.raises(InputError, match=r'pip install "\.\[parquet\]"'):
         read_questions(tmp_path / "quiz")
-    with pytest.raises(InputError, match="pip install python-calamine"):
-        read_questions(WORKBOOKS / "quiz.ods")
