@@ -1,7 +1,6 @@
 """What each fused twin saves: the share of a command's training steps that it takes away."""
 
 import argparse
-import inspect
 import logging
 import statistics
 from dataclasses import asdict
@@ -16,7 +15,7 @@ from minirc.lm import LanguageModel
 from minirc.lm.corpus import alphabet_of
 from minirc.lm.launch import TextTask
 from minirc.lm.settings import Architecture, TextSettings
-from minirc.nn.checks.takes import stand_ins
+from minirc.nn.module import stand_ins
 from minirc.reader import TrainSettings
 from minirc.reader.config import RECIPES
 from minirc.reader.trainer import ReaderTrainer
@@ -67,9 +66,8 @@ def main() -> None:
     print("| Twin | Command | Time saved |\n| --- | --- | ---: |")
     for kind, command in COMMANDS.items():
         work, saved = partial(steps, trainer_of(command, data)), []
-        plain = inspect.unwrap(kind.forward)
         for _ in range(1 + args.rounds):  # the first round warms up
-            with mock.patch.dict(stand_ins, {plain: plain}):
+            with mock.patch.dict(stand_ins, {kind.forward: kind.forward}):
                 without = timed(work)
             saved.append(1 - timed(work) / without)
         print(

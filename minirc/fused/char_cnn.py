@@ -10,7 +10,7 @@ import numpy as np
 
 from minirc import nn
 from minirc.autograd import Array, Backward, Tensor, array_module, primitive
-from minirc.autograd.support.device import beside
+from minirc.autograd.support.device import beside, to_device
 from minirc.fused.twins import Arguments, some_rows, twin
 
 
@@ -21,6 +21,7 @@ def some_words(arguments: Arguments) -> Arguments:
 
 @twin(nn.CharCNN, "index multiply (index index matmul add )+where max where ", sample=some_words)
 def forward(layer: nn.CharCNN, char_ids: Array) -> Tensor:
+    char_ids = to_device(char_ids, "cpu")
     words = char_ids.reshape(-1, char_ids.shape[-1])
     vectors = char_cnn(layer.embedding.weight, layer.weight, layer.bias, words=words)
     return vectors.reshape(*char_ids.shape[:-1], len(layer.bias))

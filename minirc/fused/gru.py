@@ -9,13 +9,17 @@ into an array that already exists.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from minirc import nn
 from minirc.autograd import Array, Backward, Mask, Tensor, array_module, primitive
+from minirc.autograd.support.habits import not_a_pair
 from minirc.autograd.support.indexing import as_mask
 from minirc.fused.twins import twin
+from minirc.nn.checks.arguments import STATES
+from minirc.nn.masks import masked
 
 STEP = (  # the primitives of one step in nn/gru.py
     "(matmul add index index index ){2}(add sigmoid ){2}multiply add tanh "
@@ -23,13 +27,15 @@ STEP = (  # the primitives of one step in nn/gru.py
 )
 
 
-@twin(nn.GRU, f"(((index )+({STEP})+stack where )+concatenate )+")
-def forward(layer: nn.GRU, x: Tensor, mask: Mask, h0: Tensor | None) -> Tensor:
+@twin(nn.GRU, f"(where )?(((index )+({STEP})+stack where )+concatenate )+")
+def forward(layer: nn.GRU, x: Tensor, mask: Mask | None = None, h0: Any = None) -> Tensor:
+    x, mask = masked(x, mask)
+    h0 = None if h0 is None else layer.first_states(x, h0)
     for depth, cells in enumerate(layer.layers):
         weights = [w for c in cells for w in (c.weight_x, c.weight_h, c.bias_x, c.bias_h)]
         first = [] if h0 is None else [h0[depth * len(cells) : (depth + 1) * len(cells)]]
         x = gru(layer.dropout(x) if depth else x, *weights, *first, mask=mask)
-    return x
+    return not_a_pair(x, STATES)
 
 
 @primitive

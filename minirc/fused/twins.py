@@ -6,7 +6,6 @@ primitives that the twin expects, because an added `clip` changes no number at f
 """
 
 import copy
-import inspect
 import logging
 import re
 import threading
@@ -21,9 +20,7 @@ from minirc.autograd.graph import gradients
 from minirc.autograd.support import random
 from minirc.autograd.support.device import agree, beside, to_device
 from minirc.autograd.support.modes import fusing, recording, switched, traced, tracing
-from minirc.nn.checks.arguments import array_of
-from minirc.nn.checks.takes import stand_ins
-from minirc.nn.module import Module, watcher
+from minirc.nn.module import Module, stand_ins, watcher
 from minirc.nn.probes.taps import is_watched_inside, unwatched
 
 logger = logging.getLogger(__name__)
@@ -42,10 +39,10 @@ def some_rows(arguments: Arguments, count: int = 2) -> Arguments:
     if first.ndim < 2:
         return arguments
     rows = spread(len(first), count)
-    if "mask" in arguments:
-        rows = to_device(arguments["mask"], "cpu").sum(axis=1).argsort()[rows]
+    if arguments.get("mask") is not None:
+        rows = to_device(arguments["mask"], "cpu").sum(axis=-1).ravel().argsort()[rows]
     return {
-        name: x if x is None else x[:, rows] if name == "h0" else x[rows]
+        name: x if x is None else x[..., rows, :] if name == "h0" else x[rows]
         for name, x in arguments.items()
     }
 
@@ -74,8 +71,7 @@ def twin(
     """
 
     def attach(fused: Form) -> Form:
-        forward = inspect.unwrap(kind.forward)
-        stand_ins[forward] = Twin(kind, forward, fused, expects, only, sample)
+        stand_ins[kind.forward] = Twin(kind, kind.forward, fused, expects, only, sample)
         return fused
 
     return attach
@@ -84,14 +80,15 @@ def twin(
 @dataclass(frozen=True)
 class Twin:
     kind: type[Module]
-    plain: Form
+    plain: Any
     fused: Form
     expects: str
     only: Callable[[Any], bool]
     sample: Callable[[Arguments], Arguments]
 
-    def __call__(self, layer: Module, /, **arguments: Any) -> Tensor:
-        """Run one of the two forms. `@takes` calls this in place of `forward`."""
+    def __call__(self, layer: Module, /, *args: Any, **keywords: Any) -> Tensor:
+        """Run one of the two forms. `Module.chosen_forward` gives this in place of `forward`."""
+        arguments = self.plain.check(layer, *args, **keywords)
         block = fusing.get()
         if block is None or is_watched_inside(layer):
             return self.plain(layer, **arguments)
@@ -117,7 +114,7 @@ class Twin:
     def difference(self, layer: Module, arguments: Arguments) -> str:
         """How the two forms differ, if they do. It changes no layer and no random number."""
         layer = copy.deepcopy(layer, {id(p): p for p in layer.parameters()})
-        sample = self.sample({name: array_of(x) for name, x in arguments.items()})
+        sample = self.sample({name: _as_array(x) for name, x in arguments.items()})
         sample = {name: _as_leaf(x) for name, x in sample.items()}
         leaves = [x for x in [*sample.values(), *layer.parameters()] if isinstance(x, Tensor)]
         in_both: set[Module] = set()  # the sub-layers that the twin calls
@@ -158,6 +155,10 @@ def announce(name: str, faster: str, difference: str) -> None:
 def upstream_for(y: Array) -> Array:
     """A random gradient of the loss at y, which uses up none of the user's random numbers."""
     return beside(np.random.default_rng(0).standard_normal(y.shape, "f").astype(y.dtype), y)
+
+
+def _as_array(x: Any) -> Any:
+    return x.data if isinstance(x, Tensor) else np.array(x) if isinstance(x, list | tuple) else x
 
 
 def _as_leaf(x: Any) -> Any:

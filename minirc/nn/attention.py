@@ -6,15 +6,14 @@ B: batch, N: queries, M: keys, D: features.
 """
 
 from minirc.autograd import Mask, Tensor, concatenate, softmax
-from minirc.nn.checks import arguments
-from minirc.nn.checks.arguments import checked_by
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.arguments import check_attention_inputs
+from minirc.nn.checks.takes import takes
 from minirc.nn.linear import Linear
+from minirc.nn.masks import finite_where_unseen, masked
 from minirc.nn.module import Module
 from minirc.nn.probes.taps import tap
 
 
-@checked_by(arguments.attention)
 def dot_product_attention(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Mask | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -22,6 +21,8 @@ def dot_product_attention(
 
     `mask` broadcasts to (..., queries, keys), and True keeps a key.
     """
+    check_attention_inputs(queries, keys, values, mask)
+    keys, values = finite_where_unseen(mask, keys, values)
     scores = queries @ keys.mT  # (..., N, M)
     weights = tap(softmax(scores, mask=mask))  # (..., N, M), each row sums to 1
     return weights @ values, weights
@@ -41,10 +42,12 @@ class BasicAttention(Module):
         self,
         context: Tensor,
         question: Tensor,
-        context_mask: Mask = ALL,
-        question_mask: Mask = ALL,
+        context_mask: Mask | None = None,
+        question_mask: Mask | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The output (B, N, D) and the weights (B, N, M)."""
+        context, context_mask = masked(context, context_mask)
+        question, question_mask = masked(question, question_mask)
         attended, weights = dot_product_attention(
             context, question, question, question_mask[:, None, :]
         )

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from minirc.autograd import Mask, Tensor, concatenate, softmax, stack
 from minirc.nn.additive import AdditiveScores
 from minirc.nn.checks.decoders import target_ids
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.takes import takes
 from minirc.nn.embedding import Embedding
 from minirc.nn.gru import GRUCell
 from minirc.nn.linear import Linear
+from minirc.nn.masks import masked
 from minirc.nn.module import Module
 from minirc.nn.probes.taps import tap
 
@@ -50,8 +51,11 @@ class BahdanauDecoder(Module):
         self.output = Linear(2 * hidden_size + features, vocabulary)
 
     @takes(memory="B T features", mask="B T", target=target_ids)
-    def forward(self, target: ArrayLike, memory: Tensor, mask: Mask = ALL) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, target: ArrayLike, memory: Tensor, mask: Mask | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Logits (B, N, V) for the word after each of `target`, and the alignment (B, N, M)."""
+        memory, mask = masked(memory, mask)
         state = self.first_state(memory[range(len(memory)), mask.argmax(axis=1)]).tanh()  # (B, H)
         outputs, alignment = [], []
         for word in self.embedding(target).transpose(1, 0, 2):  # (B, H), one position at a time

@@ -15,13 +15,16 @@ from numpy.typing import ArrayLike
 
 from minirc.autograd import Array, Mask, Tensor
 from minirc.autograd.support import random
+from minirc.autograd.support.device import to_device
+from minirc.autograd.support.indexing import as_mask
 from minirc.nn.checks.decoders import check_attention, check_sizes, token_ids, token_mask
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.takes import takes
 from minirc.nn.dropout import Dropout
 from minirc.nn.embedding import Embedding
 from minirc.nn.feed_forward import ACTIVATIONS
 from minirc.nn.linear import Linear
 from minirc.nn.losses import cross_entropy
+from minirc.nn.masks import masked
 from minirc.nn.module import Module, uniform
 from minirc.nn.norms import LayerNorm
 from minirc.nn.positional import LearnedPositions
@@ -82,7 +85,7 @@ class BERT(Module):
         self.predictions = MaskedTokenHead(o) if o.head == "masked" else None
         self.output = Linear(dim, 2) if o.head == "answer" else None
 
-    def forward(self, ids: ArrayLike, mask: Mask = ALL) -> Tensor:
+    def forward(self, ids: ArrayLike, mask: Mask | None = None) -> Tensor:
         """The head's output for ids (B, N). Without a head, each token's vector, (B, N, D)."""
         x = self.encode(ids, mask)  # (B, N, D)
         if self.predictions is not None:
@@ -92,19 +95,20 @@ class BERT(Module):
         return x
 
     @takes(ids=token_ids, mask=token_mask)
-    def encode(self, ids: ArrayLike, mask: Mask = ALL) -> Tensor:
+    def encode(self, ids: ArrayLike, mask: Mask | None = None) -> Tensor:
         """Each token's vector after the last layer, (B, N, D), without the head."""
         x = self.positions(self.words(ids))  # (B, N, D)
         if self.segments is not None:
-            is_separator = np.asarray(ids) == self.options.separator  # (B, N)
+            is_separator = to_device(ids, "cpu") == self.options.separator  # (B, N)
             x = x + self.segments(np.sign(is_separator.cumsum(axis=1) - is_separator))
+        x, mask = masked(x, mask)
         return self.encoder(self.dropout(self.norm(x)), mask)  # (B, N, D)
 
     @takes(ids=token_ids, mask=token_mask)
     def masked_loss(
         self,
         ids: Array,
-        mask: Mask = ALL,
+        mask: Mask | None = None,
         *,
         mask_id: int,
         special: Collection[int] = (),
@@ -117,7 +121,8 @@ class BERT(Module):
         """
         if self.predictions is None:
             raise ValueError('masked_loss needs a BERT with head="masked"')
-        rng, places = random.generator, np.argwhere(mask & ~np.isin(ids, list(special)))
+        ids, keep = to_device(ids, "cpu"), True if mask is None else as_mask(mask)
+        rng, places = random.generator, np.argwhere(keep & ~np.isin(ids, list(special)))
         rows, columns = rng.permutation(places)[: max(1, round(share * len(places)))].T  # (R,)
         targets, draw = ids[rows, columns], rng.random(len(rows))
         others = rng.integers(self.options.vocabulary, size=len(rows))

@@ -3,11 +3,11 @@
 B: batch, N: new tokens, M: those and the kept ones, G: key-value heads, D: features.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from minirc.autograd import Array, Tensor, concatenate
 from minirc.errors import ShapeError
+from minirc.nn.buffers import arrays_in, replace_arrays
 
 
 class KVCache:
@@ -24,6 +24,7 @@ class KVCache:
         self.keys: Tensor | None = None
         self.values: Tensor | None = None
         self.owner: int | None = None  # the id of the layer that has filled it
+        self.inners: dict[str, KVCache] = {}
 
     def __len__(self) -> int:
         return self.length
@@ -50,32 +51,23 @@ class KVCache:
 
     def inner(self, name: str) -> "KVCache":
         """A further cache inside this one, for a second layer."""
-        return vars(self).setdefault(name, KVCache())
+        return self.inners.setdefault(name, KVCache())
 
     def keep(self, rows: Array) -> None:
         """Go on with these rows of the batch. Beam search drops some texts, and repeats others."""
-        if len({x.shape[:1] for x in self.arrays()}) > 1:
+        if len(set(map(len, self.arrays()))) > 1:
             shapes = ", ".join(str(x.shape) for x in self.arrays())
             raise ShapeError(f"everything in a cache needs the batch as its first axis: {shapes}")
-        _changed(self, lambda x: x[rows])
+        replace_arrays(vars(self), lambda _, x: x[rows] if x.ndim else x)
+        for cache in self.inners.values():
+            cache.keep(rows)
 
     def arrays(self) -> list[Any]:
         """Every Tensor and array that it holds."""
-        found: list[Any] = []
-        _changed(self, lambda x: found.append(x) or x)  # type: ignore[func-returns-value]
-        return found
+        own = [x for x in arrays_in(vars(self)).values() if x.ndim]
+        return own + [x for cache in self.inners.values() for x in cache.arrays()]
 
     @property
     def nbytes(self) -> int:
         """The memory that they take."""
         return sum(x.size * x.dtype.itemsize for x in self.arrays())
-
-
-def _changed(value: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(value, KVCache):
-        vars(value).update(_changed(vars(value), change))
-    elif isinstance(value, dict):
-        return {key: _changed(x, change) for key, x in value.items()}
-    elif isinstance(value, list | tuple):
-        return type(value)(_changed(x, change) for x in value)
-    return change(value) if getattr(value, "ndim", 0) else value

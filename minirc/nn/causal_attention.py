@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd import Array, Mask, Tensor
-from minirc.autograd.support.masks import with_rows
+from minirc.autograd.support.masks import QueryMask
 from minirc.nn.cache import KVCache
 from minirc.nn.checks.decoders import check_sizes, own_cache
 from minirc.nn.checks.takes import takes
@@ -33,7 +33,7 @@ def causal_mask(queries: int, keys: int, window: int | None = None) -> Mask:
     further, since each layer carries it W - 1 tokens on.
     """
     visible = within_window(np.arange(keys - queries, keys), np.arange(keys), window)
-    return with_rows(visible, "queries")  # so that it is never taken for a batch's padding
+    return visible.view(QueryMask)  # so that it is never taken for a batch's padding
 
 
 def within_window(i: Array, j: Array, window: int | None) -> Mask:

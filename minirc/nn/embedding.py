@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from minirc.autograd import Array, Tensor
 from minirc.autograd.support import random
+from minirc.autograd.support.indexing import as_ids
 from minirc.nn.checks import arguments
-from minirc.nn.checks.takes import takes
 from minirc.nn.module import Module, Parameter
 
 
@@ -25,6 +25,5 @@ class Embedding(Module):
         embedding.weight = Parameter(vectors, requires_grad=not freeze)
         return embedding
 
-    @takes(ids=arguments.ids)
     def forward(self, ids: ArrayLike) -> Tensor:
-        return self.weight[ids]
+        return self.weight[as_ids("Embedding ids", ids, len(self.weight))]

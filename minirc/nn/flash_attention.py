@@ -16,15 +16,13 @@ import numpy as np
 from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.autograd.further.higher_order import composed
 from minirc.autograd.support.device import beside
+from minirc.autograd.support.habits import not_a_pair
 from minirc.nn.causal_attention import causal_mask, within_window
-from minirc.nn.checks.arguments import checked_by, not_a_pair
-from minirc.nn.checks.decoders import blockwise_arguments
+from minirc.nn.checks.decoders import check_blockwise
 from minirc.nn.multi_head import scaled_dot_product_attention
 from minirc.nn.probes.taps import unwatched
 
 
-@not_a_pair("blockwise_attention never holds the weights, and returns the output alone")
-@checked_by(blockwise_arguments)
 def blockwise_attention(
     queries: Tensor,
     keys: Tensor,
@@ -38,7 +36,11 @@ def blockwise_attention(
 
     `causal` and `window` are as in `causal_mask`.
     """
-    return attend_in_blocks(queries, keys, values, causal=causal, window=window, block=block)
+    check_blockwise(queries, keys, values, causal=causal, window=window, block=block)
+    y = attend_in_blocks(queries, keys, values, causal=causal, window=window, block=block)
+    return not_a_pair(
+        y, "blockwise_attention never holds the weights, and returns the output alone"
+    )
 
 
 @primitive

@@ -4,13 +4,18 @@ B: batch, T: time steps, D: input features, H: hidden features.
 """
 
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from minirc.autograd import Mask, Tensor, concatenate, stack, where
+from minirc.autograd.support.habits import not_a_pair
+from minirc.autograd.tensor import as_tensor
 from minirc.nn.checks import arguments
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.decoders import check_sizes
+from minirc.nn.checks.takes import takes
 from minirc.nn.dropout import Dropout
+from minirc.nn.masks import masked
 from minirc.nn.module import Module, uniform
 
 
@@ -51,13 +56,8 @@ class GRUCell(Module):
         return joined[:, :H], joined[:, H : 2 * H], joined[:, 2 * H :]
 
 
-class GRU(Module):
-    """A GRU over whole sequences, like `torch.nn.GRU`: (B, T, D) to the state at every step,
-    (B, T, H).
-
-    Bidirectional, it gives [forward state; backward state], (B, T, 2H). A masked step is skipped:
-    the state passes over it unchanged, and its output is 0. Dropout acts between the layers.
-    """
+class Recurrent(Module):
+    """What a GRU and an LSTM share: `layers[depth][direction]` is a cell."""
 
     def __init__(
         self,
@@ -68,25 +68,44 @@ class GRU(Module):
         bidirectional: bool = False,
         dropout: float = 0.0,
     ) -> None:
-        if min(input_size, hidden_size, num_layers) < 1:
-            raise ValueError("GRU: input_size, hidden_size and num_layers must be 1 or more")
+        check_sizes(input_size=input_size, hidden_size=hidden_size, num_layers=num_layers)
         directions = 2 if bidirectional else 1
         self.input_size = input_size
         sizes = [input_size] + [directions * hidden_size] * (num_layers - 1)
-        self.layers = [[GRUCell(size, hidden_size) for _ in range(directions)] for size in sizes]
+        self.layers = [[self.cell(size, hidden_size) for _ in range(directions)] for size in sizes]
         self.dropout = Dropout(dropout)
 
-    @arguments.not_a_pair(arguments.STATES)
+    def cell(self, input_size: int, hidden_size: int) -> Any:
+        raise NotImplementedError
+
+    def first_states(self, x: Tensor, given: Any) -> Tensor:
+        """Each cell's first state, (layers·directions, B, H). It is 0 unless it is given."""
+        shape = sum(map(len, self.layers)), len(x), self.layers[0][0].hidden_size
+        return as_tensor(np.zeros(shape) if given is None else given, x).reshape(shape)
+
+
+class GRU(Recurrent):
+    """A GRU over whole sequences, like `torch.nn.GRU`: (B, T, D) to the state at every step,
+    (B, T, H).
+
+    Bidirectional, it gives [forward state; backward state], (B, T, 2H). A masked step is skipped:
+    the state passes over it unchanged, and its output is 0. Dropout acts between the layers.
+    """
+
+    def cell(self, input_size: int, hidden_size: int) -> GRUCell:
+        return GRUCell(input_size, hidden_size)
+
     @takes(x="B T input_size", mask="B T", h0=arguments.first_states)
-    def forward(self, x: Tensor, mask: Mask = ALL, *, h0: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask | None = None, *, h0: Tensor | None = None) -> Tensor:
         """`h0` holds each cell's first state, (layers·directions, B, H). Without it they are 0."""
-        first = repeat(None) if h0 is None else iter(h0)
+        x, mask = masked(x, mask)
+        first = repeat(None) if h0 is None else iter(self.first_states(x, h0))
         for depth, cells in enumerate(self.layers):
             if depth > 0:
                 x = self.dropout(x)
             runs = [unroll(cell, x, mask, i == 1, next(first)) for i, cell in enumerate(cells)]
             x = concatenate(runs, axis=-1)
-        return x
+        return not_a_pair(x, arguments.STATES)
 
 
 def unroll(cell: GRUCell, x: Tensor, mask: Mask, reverse: bool, h: Tensor | None = None) -> Tensor:

@@ -7,11 +7,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from minirc.autograd import Tensor
-from minirc.autograd.support.device import beside
+from minirc.autograd import Tensor, no_grad
+from minirc.autograd.support.device import agree, beside
+from minirc.autograd.tensor import as_tensor
+from minirc.changed_code import changed_code
+from minirc.errors import InputError
 from minirc.nn.checks.decoders import check_sizes
 from minirc.nn.linear import Linear
-from minirc.nn.module import Module, Parameter, blank_weights, uniform
+from minirc.nn.module import Module, Parameter, blank_weights, evaluating, uniform
+from minirc.nn.probes.taps import unwatched
 
 
 class LoRA(Linear):
@@ -67,10 +71,30 @@ def add_lora(model: Module, rank: int, alpha: float = 16.0) -> None:
 def merge_lora(model: Module) -> None:
     """Add each LoRA's change to its weight, and unfreeze the model. Its output stays the same."""
     adapted = [(owner, name, x) for owner, name, x in _linears(model) if isinstance(x, LoRA)]
-    for owner, name, layer in adapted:
-        setattr(owner, name, layer.merged())
+    merged = [_checked_merge(layer) for *_, layer in adapted]  # all of them or, on an error, none
+    for (owner, name, _), layer in zip(adapted, merged, strict=True):
+        setattr(owner, name, layer)
     for parameter in model.parameters() if adapted else ():
         parameter.requires_grad = True
+
+
+def _checked_merge(layer: LoRA) -> Linear:
+    """`merged` repeats the equation of `forward`, so a change to one needs a change to both."""
+    values = np.random.default_rng(0).standard_normal((2, 3, len(layer.weight)))
+    with no_grad(), unwatched(), evaluating(layer):
+        x = as_tensor(values, layer.weight)
+        expected, changes = changed_code(lambda: layer(x))
+        merged, matching_changes = changed_code(lambda: layer.merged())
+        found, in_both = changed_code(lambda: merged(x))
+    changes = [change for change in changes if change not in in_both]
+    tolerance = max(1e-4, 10 * np.finfo(layer.weight.dtype).eps)
+    if (changes and not matching_changes) or not agree(found.data, expected.data, tolerance):
+        cause = "; ".join(changes + matching_changes) or "they give different outputs"
+        raise InputError(
+            "cannot merge this LoRA, since `merged` may not compute what `forward` does "
+            f"({cause}). Make the same change in LoRA.merged, or undo it"
+        )
+    return merged
 
 
 def _linears(model: Module) -> Iterator[tuple[Module, str, Linear]]:

@@ -7,9 +7,11 @@ from typing import Any
 
 from minirc.autograd import Mask, Tensor, concatenate, stack, where
 from minirc.autograd.further.arranging import split, zeros
+from minirc.autograd.support.habits import not_a_pair
 from minirc.nn.checks import arguments
-from minirc.nn.checks.takes import ALL, takes
-from minirc.nn.dropout import Dropout
+from minirc.nn.checks.takes import takes
+from minirc.nn.gru import Recurrent
+from minirc.nn.masks import masked
 from minirc.nn.module import Module, uniform
 
 
@@ -42,40 +44,29 @@ class LSTMCell(Module):
         return o.sigmoid() * c.tanh(), c
 
 
-class LSTM(Module):
+class LSTM(Recurrent):
     """An LSTM over whole sequences. It is built, called and masked as `GRU` is."""
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        num_layers: int = 1,
-        *,
-        bidirectional: bool = False,
-        dropout: float = 0.0,
-    ) -> None:
-        if min(input_size, hidden_size, num_layers) < 1:
-            raise ValueError("LSTM: input_size, hidden_size and num_layers must be 1 or more")
-        directions = 2 if bidirectional else 1
-        self.input_size = input_size
-        sizes = [input_size] + [directions * hidden_size] * (num_layers - 1)
-        self.layers = [[LSTMCell(size, hidden_size) for _ in range(directions)] for size in sizes]
-        self.dropout = Dropout(dropout)
+    def cell(self, input_size: int, hidden_size: int) -> LSTMCell:
+        return LSTMCell(input_size, hidden_size)
 
-    @arguments.not_a_pair(arguments.STATES)
     @takes(x="B T input_size", mask="B T", h0=arguments.first_states, c0=arguments.first_states)
     def forward(
-        self, x: Tensor, mask: Mask = ALL, *, h0: Tensor | None = None, c0: Tensor | None = None
+        self,
+        x: Tensor,
+        mask: Mask | None = None,
+        *,
+        h0: Tensor | None = None,
+        c0: Tensor | None = None,
     ) -> Tensor:
         """The state h at every step. `h0` and `c0` are (layers·directions, B, H)."""
-        shape = sum(map(len, self.layers)), len(x), self.layers[0][0].hidden_size
-        blank = zeros(shape, dtype=x.dtype, device=x.device)
-        first = zip(blank if h0 is None else h0, blank if c0 is None else c0, strict=True)
+        x, mask = masked(x, mask)
+        first = zip(self.first_states(x, h0), self.first_states(x, c0), strict=True)
         for depth, cells in enumerate(self.layers):
             x = self.dropout(x) if depth > 0 else x
             runs = [unroll(cell, x, mask, i == 1, *next(first)) for i, cell in enumerate(cells)]
             x = concatenate(runs, axis=-1)
-        return x
+        return not_a_pair(x, arguments.STATES)
 
 
 def unroll(cell: LSTMCell, x: Tensor, mask: Mask, reverse: bool, h: Tensor, c: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial, wraps
 from typing import Any, ParamSpec, Protocol, Self, TypeVar
 
 import numpy as np
@@ -13,14 +14,15 @@ from numpy.typing import ArrayLike, DTypeLike
 from minirc.autograd import Array, Tensor
 from minirc.autograd.support import random
 from minirc.autograd.support.device import beside, to_device
-from minirc.autograd.support.modes import switched, updating
+from minirc.autograd.support.modes import fusing, switched, updating
 from minirc.errors import ShapeError
+from minirc.nn.buffers import arrays_in, replace_arrays
 from minirc.nn.checks import inspection
 
 drawing = ContextVar("drawing", default=True)  # False inside `blank_weights()`
 # While attention is recorded or edited, every layer is called through this. See probes/taps.py.
 watcher: ContextVar[Callable[..., Any] | None] = ContextVar("watcher", default=None)
-
+stand_ins: dict[Any, Callable[..., Any]] = {}  # for a class's `forward`, its twin: fused/twins.py
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result", covariant=True)
@@ -51,12 +53,27 @@ class Module:
     """The base class of every layer and model, like `torch.nn.Module`.
 
     Subclass it, keep Parameters and Modules in attributes (or lists), and write `forward`.
+    Any other Tensor or array that its constructor stores is a *buffer*: saved, but not trained.
     """
 
     training = True
     # An attention layer returns (output, weights, ...), and names each of the weights here.
     attention_maps: Any = ()
     forward: Callable[..., Any]
+    _buffers: frozenset[str] = frozenset()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Note the buffers after the constructor. What `forward` stores later is none."""
+        super().__init_subclass__(**options)
+        if constructor := vars(cls).get("__init__"):
+
+            @wraps(constructor)
+            def construct(self: Module, /, *args: Any, **kwargs: Any) -> None:
+                constructor(self, *args, **kwargs)
+                if names := [name for name, x in arrays_in(vars(self)).items() if _is_buffer(x)]:
+                    self._buffers = frozenset(names)
+
+            cls.__init__ = construct  # type: ignore[method-assign, assignment]
 
     def __call__(
         self: HasForward[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -66,7 +83,13 @@ class Module:
                 return Module.__call__(self, *args, **kwargs)
         if watch := watcher.get():
             return watch(self, *args, **kwargs)
-        return self.forward(*args, **kwargs)
+        forward = self.forward if fusing.get() is None else Module.chosen_forward(self)
+        return forward(*args, **kwargs)
+
+    def chosen_forward(self: Any) -> Callable[..., Any]:
+        """`self.forward` or, inside `minirc.fast()`, its fused twin. Nothing else chooses one."""
+        twin = stand_ins.get(getattr(self.forward, "__func__", None))
+        return self.forward if twin is None or fusing.get() is None else partial(twin, self)
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module, named "", and all below it, named like "encoder.layers.0"."""
@@ -81,6 +104,26 @@ class Module:
     def parameters(self) -> list[Parameter]:
         """Every Parameter in the tree, to give to an optimizer."""
         return [parameter for _, parameter in self.named_parameters()]
+
+    def named_buffers(self) -> list[tuple[str, Array]]:
+        """Each buffer's array, such as a fixed random projection or running statistics."""
+        return [
+            (f"{path}.{name}".lstrip("."), x.data if isinstance(x, Tensor) else x)
+            for path, layer in self.named_modules()
+            for name, x in (arrays_in(vars(layer)) if layer._buffers else {}).items()
+            if name in layer._buffers and not isinstance(x, Parameter)
+        ]
+
+    def set_buffers(self, values: Mapping[str, Array]) -> None:
+        """Give the named buffers these arrays."""
+
+        def replaced(name: str, x: Any) -> Any:
+            if name in values and isinstance(x, Tensor):
+                x.data = values[name]
+            return x if isinstance(x, Tensor) else values.get(name, x)
+
+        for path, layer in self.named_modules() if values else ():
+            replace_arrays(vars(layer), replaced, path)
 
     def train(self, mode: bool = True) -> Self:
         """Switch dropout on (or off) in the whole tree."""
@@ -98,11 +141,11 @@ class Module:
             parameter.grad = None
 
     def to(self, device: str) -> Self:
-        """Move every Parameter to "cpu" or "cuda", in place."""
+        """Move Parameters and buffers to "cpu" or "cuda". Ids and masks stay on the host."""
         return self._convert(lambda array: to_device(array, device))
 
     def astype(self, dtype: DTypeLike) -> Self:
-        """Convert every Parameter to a float dtype, in place."""
+        """Convert every Parameter and buffer of floats to another float dtype, in place."""
         return self._convert(lambda array: array.astype(dtype))
 
     def _convert(self, convert: Callable[[Array], Array]) -> Self:
@@ -110,16 +153,22 @@ class Module:
             parameter.data = convert(parameter.data)
             if parameter.grad is not None:
                 parameter.grad = convert(parameter.grad)
+        self.set_buffers({n: convert(x) for n, x in self.named_buffers() if x.dtype.kind == "f"})
         return self
 
     def state_dict(self) -> dict[str, Array]:
-        """A NumPy copy of every Parameter, by name."""
-        return {name: parameter.numpy().copy() for name, parameter in self.named_parameters()}
+        """A NumPy copy of every Parameter and buffer, by name."""
+        arrays = {name: p.data for name, p in self.named_parameters()} | dict(self.named_buffers())
+        return {name: to_device(array, "cpu").copy() for name, array in arrays.items()}
 
-    def load_state_dict(self, state: Mapping[str, Array]) -> None:
-        """Copy in the values of `state`: all of them or, on an error, none."""
-        parameters = dict(self.named_parameters())
-        missing, extra = sorted(parameters.keys() - state), sorted(state.keys() - parameters)
+    def load_state_dict(self, state: Mapping[str, Array], copy: bool = True) -> None:
+        """Copy in the values of `state`: all of them or, on an error, none.
+
+        A buffer may have changed its shape. One that the state lacks stays as it is.
+        """
+        parameters, buffers = dict(self.named_parameters()), dict(self.named_buffers())
+        missing = sorted(parameters.keys() - state)
+        extra = sorted(state.keys() - parameters - buffers.keys())
         if missing or extra:
             raise ValueError(f"the state does not fit: it lacks {missing} and has extra {extra}")
         for name, parameter in parameters.items():
@@ -134,7 +183,9 @@ class Module:
                 "NumPy arrays, with `.numpy().T` for the weights of Linear and Conv1d"
             )
         for name, parameter in parameters.items():
-            parameter.data = beside(state[name], parameter.data).astype(parameter.dtype)
+            parameter.data = _like(state[name], parameter.data, copy)
+        known = buffers.keys() & state.keys()
+        self.set_buffers({name: _like(state[name], buffers[name], copy) for name in known})
 
     def __setattr__(self, name: str, value: object) -> None:
         inspection.check_replacement(self, name, value)
@@ -183,6 +234,16 @@ def evaluating(model: Module) -> Iterator[None]:
     finally:
         for module in training:
             module.training = True
+
+
+def _is_buffer(x: Any) -> bool:
+    """Not a Parameter, nor what was computed from one, nor a mere number such as np.sqrt(dim)."""
+    return not isinstance(x, Parameter | np.generic) and getattr(x, "node", None) is None
+
+
+def _like(values: Array, old: Array, copy: bool) -> Array:
+    new = beside(values, old)
+    return new.astype(old.dtype if old.dtype.kind == "f" else new.dtype, copy=copy)
 
 
 def _walk(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, Module | Tensor]]:

@@ -8,17 +8,18 @@ import math
 import numpy as np
 
 from minirc.autograd import Mask, Tensor, softmax
-from minirc.nn.checks import arguments
-from minirc.nn.checks.arguments import checked_by
+from minirc.autograd.support.indexing import as_mask
+from minirc.nn.checks.arguments import check_attention_inputs
 from minirc.nn.checks.decoders import check_attention
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.masks import query_mask
+from minirc.nn.checks.takes import takes
 from minirc.nn.linear import Linear
+from minirc.nn.masks import finite_where_unseen, masked
 from minirc.nn.module import Module
 from minirc.nn.positional import rotate
 from minirc.nn.probes.taps import tap
 
 
-@checked_by(arguments.attention)
 def scaled_dot_product_attention(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Mask | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -27,6 +28,8 @@ def scaled_dot_product_attention(
     A dot product of D random terms has a size of about √D. Undivided, such scores would push the
     softmax to weights of 0 and 1, where its gradient vanishes.
     """
+    check_attention_inputs(queries, keys, values, mask)
+    keys, values = finite_where_unseen(mask, keys, values)
     scores = queries / math.sqrt(queries.shape[-1]) @ keys.mT  # (..., N, M)
     weights = tap(softmax(scores, mask=mask))  # (..., N, M), each row sums to 1
     return weights @ values, weights
@@ -82,15 +85,15 @@ class MultiheadAttention(Module):
         self.value = Linear(dim, dim // heads * self.kv_heads, bias)
         self.output = Linear(dim, dim, bias)
 
-    @takes(x="B N dim", memory="B M dim", mask="B M", attn_mask=arguments.query_mask)
+    @takes(x="B N dim", memory="B M dim", mask="B M", attn_mask=query_mask)
     def forward(
         self,
         x: Tensor,
         memory: Tensor | None = None,
-        mask: Mask = ALL,
+        mask: Mask | None = None,
         *,
         causal: bool = False,
-        attn_mask: Mask = ALL,
+        attn_mask: Mask | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The output (B, N, D) and the weights (B, H, N, M) of `x` attending to `memory`.
 
@@ -98,13 +101,20 @@ class MultiheadAttention(Module):
         and `attn_mask` (N, M) those that each query may attend to. With `causal`, position i
         attends to positions 0 to i.
         """
-        memory = x if memory is None else memory
-        visible = mask[:, None, None, :] & attn_mask  # broadcasts to (B, H, N, M)
+        if memory is None:
+            x, mask = masked(x, mask)
+            memory = x
+        else:
+            memory, mask = masked(memory, mask)
+        visible = mask[:, None, None, :]  # broadcasts to (B, H, N, M)
+        if attn_mask is not None:
+            allowed = as_mask(attn_mask)
+            visible = visible & (allowed[:, None] if allowed.ndim == 3 else allowed)
         if causal:
             visible = visible & np.tri(x.shape[1], memory.shape[1], dtype=bool)
 
         queries, keys, values = self.project(x, memory)
-        keys, values = (share_among_heads(y, self.heads) for y in (keys, values))  # (B, H, M, D/H)
+        keys, values = share_among_heads(keys, self.heads), share_among_heads(values, self.heads)
         attended, weights = scaled_dot_product_attention(queries, keys, values, visible)
         return self.output(merge_heads(attended)), weights
 

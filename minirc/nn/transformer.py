@@ -7,16 +7,16 @@ A mask is (B, N) or (B, M), and False at the padding.
 from collections.abc import Callable
 from typing import TypedDict, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from minirc.autograd import Array, Mask, Tensor, log_softmax, no_grad
-from minirc.nn.beam_search import beam_search
-from minirc.nn.checks.takes import ALL, takes
+from minirc.autograd import Mask, Tensor
+from minirc.nn import decoding
+from minirc.nn.checks.takes import takes
 from minirc.nn.dropout import Dropout
 from minirc.nn.embedding import Embedding
 from minirc.nn.feed_forward import FeedForward
 from minirc.nn.linear import Linear
+from minirc.nn.masks import masked
 from minirc.nn.module import Module
 from minirc.nn.multi_head import MultiheadAttention
 from minirc.nn.norms import LayerNorm
@@ -70,7 +70,8 @@ class TransformerEncoderLayer(Module):
         self.residuals = [Residual(dim, dropout, norm_first, eps) for _ in range(2)]
 
     @takes(x="B N D", mask="B N")
-    def forward(self, x: Tensor, mask: Mask = ALL, **sight: Unpack[Sight]) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask | None = None, **sight: Unpack[Sight]) -> Tensor:
+        x, mask = masked(x, mask)
         x = self.residuals[0](x, lambda x: self.attention(x, mask=mask, **sight)[0])  # (B, N, D)
         return self.residuals[1](x, self.feed_forward)  # (B, N, D)
 
@@ -102,11 +103,12 @@ class TransformerDecoderLayer(Module):
         self,
         x: Tensor,
         memory: Tensor | None = None,
-        mask: Mask = ALL,
-        memory_mask: Mask = ALL,
+        mask: Mask | None = None,
+        memory_mask: Mask | None = None,
         *,
-        attn_mask: Mask = ALL,
+        attn_mask: Mask | None = None,
     ) -> Tensor:
+        x, mask = masked(x, mask)
         x = self.residuals[0](
             x, lambda x: self.attention(x, mask=mask, causal=True, attn_mask=attn_mask)[0]
         )
@@ -134,7 +136,7 @@ class TransformerEncoder(Module):
         self.layers = [TransformerEncoderLayer(dim, heads, **options) for _ in range(num_layers)]
         self.norm = _final_norm(dim, options)
 
-    def forward(self, x: Tensor, mask: Mask = ALL, **sight: Unpack[Sight]) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask | None = None, **sight: Unpack[Sight]) -> Tensor:
         for layer in self.layers:
             x = layer(x, mask, **sight)  # (B, N, D)
         return x if self.norm is None else self.norm(x)
@@ -153,10 +155,10 @@ class TransformerDecoder(Module):
         self,
         x: Tensor,
         memory: Tensor | None = None,
-        mask: Mask = ALL,
-        memory_mask: Mask = ALL,
+        mask: Mask | None = None,
+        memory_mask: Mask | None = None,
         *,
-        attn_mask: Mask = ALL,
+        attn_mask: Mask | None = None,
     ) -> Tensor:
         for layer in self.layers:
             x = layer(x, memory, mask, memory_mask, attn_mask=attn_mask)  # (B, N, D)
@@ -192,70 +194,24 @@ class Transformer(Module):
         self.decoder = TransformerDecoder(dim, heads, num_layers, **options)
         self.output = Linear(dim, target_vocabulary)
 
-    def forward(self, source: ArrayLike, target: ArrayLike, source_mask: Mask = ALL) -> Tensor:
+    def forward(
+        self, source: ArrayLike, target: ArrayLike, source_mask: Mask | None = None
+    ) -> Tensor:
         """Logits (B, N, V) for the token that follows each of `target` (B, N).
 
         Padding at the end of a target needs no mask, since no token sees those after it.
         """
         return self.decode(target, self.encode(source, source_mask), source_mask)
 
-    def encode(self, source: ArrayLike, source_mask: Mask = ALL) -> Tensor:
+    def encode(self, source: ArrayLike, source_mask: Mask | None = None) -> Tensor:
         """The memory (B, M, D): the encoder's output for the ids `source` (B, M)."""
         x = self.dropout(self.positions(self.source_embedding(source)))  # (B, M, D)
         return self.encoder(x, source_mask)  # (B, M, D), the memory
 
-    def decode(self, target: ArrayLike, memory: Tensor, source_mask: Mask = ALL) -> Tensor:
+    def decode(self, target: ArrayLike, memory: Tensor, source_mask: Mask | None = None) -> Tensor:
         """Logits (B, N, V) for the token after each of `target` (B, N), given the memory."""
         x = self.dropout(self.positions(self.target_embedding(target)))  # (B, N, D)
         return self.output(self.decoder(x, memory, memory_mask=source_mask))  # (B, N, V)
 
-    @no_grad()
-    def greedy_decode(
-        self,
-        source: ArrayLike,
-        source_mask: Mask = ALL,
-        *,
-        start: int,
-        end: int,
-        max_length: int,
-    ) -> list[list[int]]:
-        """Begin with the token `start`, and keep appending the likeliest next token.
-
-        Each result holds what came between `start` and `end`, at most `max_length` tokens.
-        Call `eval()` first on a model with dropout.
-        """
-        memory = self.encode(source, source_mask)
-        target = np.full((len(memory), 1), start)  # (B, 1), and a column more each step
-        for _ in range(max_length):
-            likeliest = self.decode(target, memory, source_mask)[:, -1].numpy().argmax(axis=-1)
-            target = np.column_stack([target, likeliest])
-            if (target[:, 1:] == end).any(axis=1).all():
-                break
-        rows = target[:, 1:].tolist()
-        return [row[: row.index(end)] if end in row else row for row in rows]
-
-    @no_grad()
-    def beam_decode(
-        self,
-        source: ArrayLike,
-        source_mask: Mask = ALL,
-        *,
-        start: int,
-        end: int,
-        max_length: int,
-        beams: int,
-    ) -> list[list[int]]:
-        """As `greedy_decode`, but by beam search, for one source after the other."""
-        memory = self.encode(source, source_mask)  # (B, M, D)
-        real = np.broadcast_to(True if source_mask is ALL else source_mask, memory.shape[:2])
-
-        def search(row: int) -> list[int]:
-            def next_log_p(targets: Array, _: Array) -> Array:
-                rows = [row] * len(targets)  # every beam looks at the same source
-                return log_softmax(self.decode(targets, memory[rows], real[rows])[:, -1]).numpy()
-
-            return [
-                t for t in beam_search(next_log_p, [start], beams, max_length, [end]) if t != end
-            ]
-
-        return [search(row) for row in range(len(memory))]
+    greedy_decode = decoding.greedy_decode
+    beam_decode = decoding.beam_decode

@@ -1,6 +1,5 @@
 """Trying a GPT's new part on a few tokens, so that a mistake shows before any training."""
 
-import copy
 import inspect
 import logging
 from collections.abc import Callable, Iterator
@@ -23,31 +22,32 @@ TOKENS, TOLERANCE = 6, 1e-3
 
 
 @contextmanager
-def trying(layer: Any, what: str) -> Iterator[Any]:
-    """A copy of the part, to be run inside this block, which leaves no trace."""
+def trying(layer: Any, what: str) -> Iterator[None]:
+    """Running the part inside this block leaves no trace."""
     if not (isinstance(layer, Module) and hasattr(layer, "forward")):
         raise InputError(f"{what} must be a subclass of nn.Module with a `forward`")
-    layer = copy.deepcopy(layer, {id(p): p for p in layer.parameters()})
+    buffers = {name: array.copy() for name, array in layer.named_buffers()}
     with no_grad(), plain(), unwatched(), evaluating(layer), random.preserved():
-        yield layer
+        yield
+    layer.set_buffers(buffers)
 
 
 def try_out(layer: Any, what: str, options: Any, run: Callable[..., Tensor], first: bool) -> None:
     """Check its shapes, and name its map. For the `first` layer of a kind, check values too."""
     shape = (2, min(TOKENS, options.context), options.dim)
     x = Tensor(np.random.default_rng(0).standard_normal(shape, np.float32))
-    with trying(layer, what) as tried, np.errstate(all="ignore"):
+    with trying(layer, what), np.errstate(all="ignore"):
         try:
-            inspect.signature(tried.forward).bind(x)
+            inspect.signature(layer.forward).bind(x)
         except TypeError as error:
             raise InputError(f"{what} needs `def forward(self, x)`: {error}") from error
-        result = tried(x)
+        result = layer(x)
         output, *others = result if isinstance(result, tuple | list) else [result]
         if not isinstance(output, Tensor) or output.shape != shape:
             found = output.shape if isinstance(output, Tensor) else type(output).__name__
             raise InputError(f"on a trial input, {what} returned {found}; expected {shape}")
         if first and drawing.get() and shape[1] > 1:
-            _check_causal(tried, what, x, run)
+            _check_causal(layer, what, x, run)
     weights = others[0] if len(others) == 1 else None
     if isinstance(weights, Tensor):
         if not attention_layers(layer):

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from minirc import nn
-from minirc.autograd import Tensor, no_grad, plain
-from minirc.autograd.support import random
+from minirc.autograd import Tensor
 from minirc.errors import InputError
-from minirc.nn.module import evaluating
-from minirc.nn.probes.taps import unwatched
+from minirc.nn.trial import trying
 from minirc.reader import parts
 
 B, N, M = 2, 7, 3
@@ -24,26 +22,16 @@ def fit(slot: str, config: Any, features: int, question_features: int = 0) -> tu
     if layer is None and slot == "modeling":
         return None, features
     what = f"the {slot} part {getattr(config, slot)!r}"
-    if not (isinstance(layer, nn.Module) and hasattr(layer, "forward")):
-        raise InputError(f"{what} must be a subclass of nn.Module with a `forward`")
-
     names = PAIR if slot in ("attention", "output") else ALONE
     x, mask = _sequence(N, features)
     question, question_mask = _sequence(M, question_features or features)
     arguments = (x, question, mask, question_mask) if names == PAIR else (x, mask)
-    signature = inspect.signature(layer.forward)
-    try:
-        signature.bind(*arguments[: 1 if len(signature.parameters) == 1 else None])
-    except TypeError as error:
-        raise InputError(f"{what} needs `def forward(self, {names})`: {error}") from error
-    with (
-        no_grad(),
-        plain(),
-        unwatched(),
-        evaluating(layer),
-        random.preserved(),
-        nn.record_attention(layer),
-    ):
+    with trying(layer, what), nn.record_attention(layer):
+        signature = inspect.signature(layer.forward)
+        try:
+            signature.bind(*arguments[: 1 if len(signature.parameters) == 1 else None])
+        except TypeError as error:
+            raise InputError(f"{what} needs `def forward(self, {names})`: {error}") from error
         output = parts.run(layer, *arguments)
 
     if not isinstance(output, Tensor):

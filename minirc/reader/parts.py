@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd.support.masks import with_rows
+from minirc.autograd.support.masks import PaddingMask
 from minirc.nn.parts import Parts, is_ours
 
 PARTS = Parts("a reader", "encoding", "attention", "modeling", "output")
@@ -31,10 +31,9 @@ def run(layer: Any, *arguments: Any) -> Any:
     """A part's output, without its maps. An output layer may take the passage alone."""
     parameters = inspect.signature(layer.forward).parameters.values()
     alone = [p.kind for p in parameters] == [inspect.Parameter.POSITIONAL_OR_KEYWORD]
-    for x in arguments:
-        if isinstance(x, np.ndarray):  # a mask, even if it happens to look like a causal one
-            with_rows(x, "sequences")
-    result = layer(arguments[0]) if alone else layer(*arguments)
+    # Each array is a mask of padding, even if it happens to look like a causal one.
+    given = [x.view(PaddingMask) if isinstance(x, np.ndarray) else x for x in arguments]
+    result = layer(given[0]) if alone else layer(*given)
     return result[0] if isinstance(result, tuple | list) else result
 
 

@@ -18,7 +18,7 @@ from minirc.autograd.graph import topological_order
 from minirc.autograd.support.modes import traced
 from minirc.fused import gru as fused_gru
 from minirc.lm import LanguageModel
-from minirc.nn.checks.takes import stand_ins
+from minirc.nn.module import stand_ins
 from tests.support.checking import assert_all_close, values_and_gradients, with_twins
 
 PACKAGE = Path(minirc.__file__).parent
@@ -92,7 +92,7 @@ def test_a_debugger_stops_in_every_layer_and_steps_through_little_else():
     assert [name for _, name in frames(lambda: gru(X))].count("GRUCell.forward") == 5
     entered = frames(lambda: linear(X))
     assert "Linear.forward" in [name for _, name in entered]
-    assert len(entered) <= 14
+    assert len(entered) <= 15
     attention(X)  # fills a cache of shapes
     entered = frames(lambda: attention(X))
     assert len(entered) <= 158
@@ -289,15 +289,14 @@ def test_rounding_frozen_weights_and_plain_arrays_do_not_cost_the_twin(kind, dty
             run(X.data.astype(dtype))
 
 
-def test_a_subclass_keeps_the_twin_for_what_it_leaves_alone():
+def test_a_subclass_keeps_the_twin_unless_it_has_a_forward_of_its_own():
     class Doubled(nn.GRU):
         def forward(self, words):
             return 2 * super().forward(words)
 
     with with_twins():
-        output = (layer := Doubled(4, 2))(X)
-    assert is_fused(output)
-    np.testing.assert_allclose(output.data, 2 * nn.GRU.forward(layer, X).data, atol=1e-6)
+        assert is_fused(nn.ModelingLayer(4, 2)(X))
+        assert not is_fused(Doubled(4, 2)(X))
 
 
 def test_a_stream_opens_its_block_for_its_own_steps_alone():

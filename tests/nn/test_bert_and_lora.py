@@ -85,3 +85,26 @@ def test_a_frozen_weight_gets_no_gradient_computed(shape):
         (x @ Tensor(np.zeros((2, 2)))).sum().backward()
         with pytest.raises(FloatingPointError):
             (x @ Tensor(np.zeros((2, 2)), requires_grad=True)).sum().backward()
+
+
+def test_a_changed_lora_is_merged_only_if_merged_was_changed_to_match(monkeypatch):
+    model, x = nn.Sequential(nn.LoRA(nn.Linear(3, 2), 4)), minirc.randn(5, 3)
+    model[0].up.data += 1
+
+    def forward(self, x):
+        return x @ (self.weight + self.alpha / self.rank**0.5 * self.down @ self.up) + self.bias
+
+    def merged(self):
+        layer = nn.Linear(3, 2)
+        layer.weight.data, layer.bias = (forward(self, np.eye(3)) - self.bias).data, self.bias
+        return layer
+
+    monkeypatch.setattr(nn.LoRA, "forward", forward)
+    attention = nn.MultiheadAttention(2, 1)
+    attention.query, expected = model[0], model(x).data
+    with pytest.raises(minirc.InputError, match=r"LoRA\.forward.*same change in LoRA\.merged"):
+        nn.merge_lora(attention)
+    assert attention.query is model[0]
+    monkeypatch.setattr(nn.LoRA, "merged", merged)
+    nn.merge_lora(attention)
+    np.testing.assert_allclose(attention.query(x).data, expected, atol=1e-4)

@@ -1,11 +1,13 @@
 """What each word may see, and what is in the padding."""
 
+import inspect
+
 import numpy as np
 import pytest
 
 import minirc
 from minirc import ShapeError, Tensor, nn
-from tests.support.checking import assert_all_close, values_and_gradients, with_twins
+from tests.support.checking import assert_all_close, first, values_and_gradients, with_twins
 
 X = np.random.default_rng(0).normal(size=(3, 3, 4))
 PAST = np.tri(3, dtype=bool)
@@ -72,3 +74,17 @@ def test_nan_or_infinity_in_the_padding_changes_nothing(name, form, device):
         assert_all_close(
             [output, grad_x[mask], *others], [expected[0], expected[1][mask], *expected[2:]]
         )
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("mask", [None, PAST[::-1]])
+def test_forward_computes_the_same_without_its_decorator(name, mask, monkeypatch):
+    layer, call = LAYERS[name][0](), LAYERS[name][1]
+    if name == "function" and mask is None:
+        mask = PAST[::-1]
+    x = Tensor(X if mask is None else np.where(mask[:, :, None], X, np.nan))
+    expected = first(call(layer, x, mask)).data
+    for kind in {type(inner) for _, inner in layer.named_modules()} - {nn.Module}:
+        monkeypatch.setattr(kind, "forward", inspect.unwrap(kind.forward))
+    assert np.isfinite(expected).all()
+    np.testing.assert_array_equal(first(call(layer, x, mask)).data, expected)

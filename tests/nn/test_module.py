@@ -86,3 +86,36 @@ def test_a_type_checker_gives_a_call_the_type_of_forward():
     report, _, _ = api.run(["--config-file=", "--follow-imports=silent", "-c", program])
     assert re.search(r'"tuple\[[\w.]*Tensor, [\w.]*Tensor\]"', report)
     assert 'Unexpected keyword argument "casual"' in report
+
+
+class Projected(nn.Module):
+    def __init__(self):
+        self.linear, self.scale, self.last = nn.Linear(2, 2), np.sqrt(2), None
+        self.projection, self.mean = minirc.randn(2, 2), np.zeros(2, np.float32)
+        self.others = ({"order": np.random.default_rng().permutation(2)}, np.zeros(()))
+
+    def forward(self, x):
+        self.last = x = self.linear(x) @ self.projection
+        self.mean = 0.9 * self.mean + 0.1 * x.data.mean(axis=0)
+        return (x - self.mean)[:, self.others[0]["order"]]
+
+
+def test_what_a_constructor_stores_is_saved_and_moved(device, tmp_path):
+    saved, x = nn.Sequential(Projected()).to(device), minirc.randn(3, 2).to(device)
+    saved(x)
+    names = [name.removeprefix("layers.0.") for name, _ in saved.named_buffers()]
+    assert names == ["projection", "mean", "others.0.order", "others.1"]
+    minirc.save(saved, tmp_path / "file")
+    loaded = minirc.load(nn.Sequential(Projected()), tmp_path / "file").to(device)
+    np.testing.assert_array_equal(loaded(x).numpy(), saved(x).numpy())
+    kinds = [x.dtype for _, x in loaded.astype(np.float64).named_buffers()]
+    assert kinds == [np.float64, np.float64, np.int64, np.float64]
+    assert len(loaded.parameters()) == 2
+
+
+def test_a_state_without_buffers_loads_and_leaves_them():
+    model = Projected()
+    before = model.state_dict()
+    older = {name: p.data for name, p in Projected().named_parameters()}
+    model.load_state_dict(older)
+    np.testing.assert_equal(model.state_dict(), before | older)

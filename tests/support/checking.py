@@ -12,7 +12,7 @@ import minirc
 from minirc import Tensor
 from minirc.autograd.graph import Node
 from minirc.autograd.support.device import to_device
-from minirc.nn.checks.arguments import _is_like_attention
+from minirc.nn.checks.masks import is_like_attention
 from minirc.nn.module import watcher
 
 sizes = st.integers(1, 3)
@@ -24,9 +24,7 @@ def masks(*shape):
     """Any boolean mask, with holes and empty rows, but none that looks like a mask for queries."""
     drawn = arrays.arrays(bool, shape, fill=st.nothing())
     return drawn.filter(
-        lambda mask: (
-            mask.ndim != 2 or mask.shape[0] != mask.shape[1] or not _is_like_attention(mask)
-        )
+        lambda mask: mask.ndim != 2 or mask.shape[0] != mask.shape[1] or not is_like_attention(mask)
     )
 
 
@@ -48,7 +46,11 @@ def checks(*subjects, one_a_case=False):
 
             def spy_on_layer(outer, layer, /, *args, **kwargs):
                 ran.add(type(layer))
-                return outer(layer, *args, **kwargs) if outer else layer.forward(*args, **kwargs)
+                return (
+                    outer(layer, *args, **kwargs)
+                    if outer
+                    else layer.chosen_forward()(*args, **kwargs)
+                )
 
             def spy(*args, **kwargs):
                 backward = functools.partial(spy_on_backward, Node.gradients)

@@ -15,7 +15,7 @@ from minirc.checker.subject import prepared
 from minirc.checker.trace import Trace
 from minirc.course.gradient_checks import layer_checks, primitive_checks
 from minirc.fused.twins import Twin
-from minirc.nn.checks.takes import stand_ins
+from minirc.nn.module import stand_ins
 
 
 @contextmanager

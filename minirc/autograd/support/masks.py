@@ -4,29 +4,13 @@ Where there are as many of the one as of the other, its shape does not tell whic
 would put weight on the padding or the future, so the mask is refused unless we know its meaning.
 """
 
-from typing import Any, Literal
-from weakref import WeakValueDictionary
+from typing import Any
 
 import numpy as np
 
 from minirc.autograd.support.device import Mask
 from minirc.autograd.support.indexing import as_mask
 from minirc.errors import ShapeError
-
-Rows = Literal["sequences", "queries"]
-
-_known: WeakValueDictionary[tuple[int, Rows], Mask] = WeakValueDictionary()
-
-
-def with_rows(mask: Mask, rows: Rows) -> Mask:
-    """Remember what the rows of this very array are. It must be one that minirc has made."""
-    _known[id(mask), rows] = mask
-    return mask
-
-
-def has_rows(mask: Any, rows: Rows) -> bool:
-    kind = QueryMask if rows == "queries" else PaddingMask
-    return isinstance(mask, kind) or (id(mask), rows) in _known
 
 
 class _Labelled(np.ndarray[Any, Any]):
@@ -65,7 +49,11 @@ def is_like_padding(mask: Mask) -> bool:
 
 def check_one_reading(given: Any, shape: tuple[int, ...], allow_causal: bool = False) -> None:
     """Refuse a mask with fewer axes than the scores, if its first could be their batch."""
-    if not 2 <= np.ndim(given) < len(shape) or len(given) != shape[0] or has_rows(given, "queries"):
+    if (
+        not 2 <= np.ndim(given) < len(shape)
+        or len(given) != shape[0]
+        or isinstance(given, QueryMask)
+    ):
         return
     mask = as_mask(given)
     if len(mask) != shape[-mask.ndim] or (mask == mask[:1]).all():

@@ -3,12 +3,9 @@
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from minirc.autograd import Array, Mask
 from minirc.autograd.support.indexing import as_ids, as_mask
 from minirc.errors import ShapeError
-from minirc.nn.checks.arguments import attention, check_shape
+from minirc.nn.checks.arguments import check_attention_inputs, check_shape
 
 SHARED_CACHE = (
     "two layers were given the same KVCache, as `[nn.KVCache()] * 2` does, or this one is another "
@@ -30,7 +27,7 @@ def check_sizes(**sizes: int | None) -> None:
             raise ValueError(f"{name} must be a whole number of 1 or more, got {size!r}")
 
 
-def token_ids(model: Any, given: Any, sizes: dict[str, int]) -> Array:
+def token_ids(model: Any, given: Any, sizes: dict[str, int]) -> None:
     """(batch, length), with at least one token."""
     name = type(model).__name__
     if isinstance(given, str):
@@ -40,17 +37,16 @@ def token_ids(model: Any, given: Any, sizes: dict[str, int]) -> Array:
     if not ids.size:
         raise ShapeError(f"{name} ids have shape {ids.shape}, expected at least one token")
     sizes["B"], sizes["N"] = ids.shape
-    return ids
 
 
-def token_mask(model: Any, given: Any, sizes: dict[str, int]) -> Mask:
-    """False at the padding of the ids. None keeps all."""
-    mask = np.ones((sizes["B"], sizes["N"]), bool) if given is None else as_mask(given)
-    check_shape(f"{type(model).__name__} mask", mask, ("batch", sizes["B"]), ("length", sizes["N"]))
-    return mask
+def token_mask(model: Any, given: Any, sizes: dict[str, int]) -> None:
+    """None, or False at the padding of the ids."""
+    axes = ("batch", sizes["B"]), ("length", sizes["N"])
+    if given is not None:
+        check_shape(f"{type(model).__name__} mask", as_mask(given), *axes)
 
 
-def with_room(model: Any, cache: Any, sizes: dict[str, int]) -> Any:
+def with_room(model: Any, cache: Any, sizes: dict[str, int]) -> None:
     """None, or a KVCache for each block. Either way, the tokens must fit in the context."""
     if cache is not None and not (isinstance(cache, list) and len(cache) == len(model.blocks)):
         raise TypeError("GPT takes (ids, cache), where the cache comes from model.new_cache()")
@@ -68,20 +64,18 @@ def with_room(model: Any, cache: Any, sizes: dict[str, int]) -> Any:
         raise ShapeError(
             f"GPT got {sizes['N']} tokens{cached}, and its context is {model.options.context}"
         )
-    return cache
 
 
-def own_cache(layer: Any, cache: Any, sizes: dict[str, int]) -> Any:
+def own_cache(layer: Any, cache: Any, sizes: dict[str, int]) -> None:
     """None, or a KVCache that holds no other layer's keys."""
     if hasattr(cache, "owner"):
         if len(cache) and cache.owner not in (None, id(layer)):
             raise ValueError(SHARED_CACHE)
         cache.owner = id(layer)
-    return cache
 
 
-def blockwise_arguments(queries: Any, keys: Any, values: Any, **options: Any) -> dict[str, Any]:
-    attention(queries, keys, values)
+def check_blockwise(queries: Any, keys: Any, values: Any, **options: Any) -> None:
+    check_attention_inputs(queries, keys, values)
     check_sizes(window=options.get("window"), block=options.get("block"))
     if not queries.shape[:-2] == keys.shape[:-2] == values.shape[:-2] or not keys.shape[-2]:
         raise ShapeError(
@@ -98,19 +92,16 @@ def blockwise_arguments(queries: Any, keys: Any, values: Any, **options: Any) ->
             f"blockwise_attention got {queries.shape[-2]} queries and {keys.shape[-2]} keys; "
             "with causal=True the queries are the last of the keys' tokens"
         )
-    return {}
 
 
-def target_ids(decoder: Any, given: Any, sizes: dict[str, int]) -> Array:
+def target_ids(decoder: Any, given: Any, sizes: dict[str, int]) -> None:
     """(batch, length), with a row for each sequence of the memory."""
     ids = as_ids("BahdanauDecoder target", given, len(decoder.embedding.weight))
     check_shape("BahdanauDecoder target", ids, ("batch", sizes["B"]), ("length", None))
     if not ids.shape[1]:
         raise ShapeError("BahdanauDecoder target is empty; begin it with a start token")
-    return ids
 
 
-def first_position(layer: Any, start: Any, sizes: dict[str, int]) -> int:
+def first_position(layer: Any, start: Any, sizes: dict[str, int]) -> None:
     if start is not None and not (isinstance(start, Integral) and int(start) >= 0):
         raise ValueError(f"start must be a whole number of 0 or more, got {start!r}")
-    return int(start or 0)

@@ -37,7 +37,7 @@ def check_for_strays(model: object, tensors: Iterable[tuple[str, Tensor]]) -> No
             if all(type(y) is Tensor and (y.node is None or y.node.inputs) for y in behind):
                 warnings.warn(
                     f"{type(model).__name__}.{name} needs a gradient but is not a Parameter, so "
-                    "it is neither trained nor saved; make it with nn.Parameter(values)",
+                    "it is not trained; make it with nn.Parameter(values)",
                     stacklevel=3,
                 )
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from minirc.autograd import Mask, Tensor, softmax, stack
 from minirc.nn.additive import AdditiveScores
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.takes import takes
 from minirc.nn.gru import GRUCell
 from minirc.nn.linear import Linear
+from minirc.nn.masks import masked
 from minirc.nn.module import Module, uniform
 from minirc.nn.probes.taps import tap
 
@@ -63,10 +64,12 @@ class AnswerPointer(Module):
         self,
         context: Tensor,
         question: Tensor,
-        context_mask: Mask = ALL,
-        question_mask: Mask = ALL,
+        context_mask: Mask | None = None,
+        question_mask: Mask | None = None,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The start and end logits (B, 2, N), the pooling weights (B, M), p_start and p_end."""
+        context, context_mask = masked(context, context_mask)
+        question, question_mask = masked(question, question_mask)
         probe = self.probe * np.ones((len(question), 1, 1))  # (B, 1, D)
         pooling = tap(softmax(self.question_scores(probe, question)[:, 0], mask=question_mask))
         state = pooling[:, None, :] @ question  # (B, 1, D)

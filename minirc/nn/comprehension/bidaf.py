@@ -6,8 +6,9 @@ B: batch, N: context words, M: question words, D: features.
 import numpy as np
 
 from minirc.autograd import Mask, Tensor, concatenate, softmax, where
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.takes import takes
 from minirc.nn.gru import GRU
+from minirc.nn.masks import masked
 from minirc.nn.module import Module, uniform
 from minirc.nn.probes.taps import tap
 
@@ -44,10 +45,12 @@ class BiDAF(Module):
         self,
         context: Tensor,
         question: Tensor,
-        context_mask: Mask = ALL,
-        question_mask: Mask = ALL,
+        context_mask: Mask | None = None,
+        question_mask: Mask | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The output (B, N, 4D), α (B, N, M) and β (B, N)."""
+        context, context_mask = masked(context, context_mask)
+        question, question_mask = masked(question, question_mask)
         similarity = self.similarity(context, question)  # (B, N, M)
 
         # Context to question: which question words matter to each context word?

@@ -6,6 +6,7 @@ W: words, L: characters a word, C: features a character, K: window width, F: fil
 import numpy as np
 
 from minirc.autograd import Array, Tensor, where
+from minirc.autograd.support.device import to_device
 from minirc.nn.checks import arguments
 from minirc.nn.checks.takes import takes
 from minirc.nn.embedding import Embedding
@@ -32,6 +33,7 @@ class CharCNN(Module):
     @takes(char_ids=arguments.spellings)
     def forward(self, char_ids: Array) -> Tensor:
         width, _, filters = self.weight.shape
+        char_ids = to_device(char_ids, "cpu")
         words = char_ids.reshape(-1, char_ids.shape[-1])  # (W, L)
 
         padded = np.pad(words, [(0, 0), ((width - 1) // 2, width // 2)])  # (W, L + K - 1)

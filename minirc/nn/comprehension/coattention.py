@@ -6,8 +6,9 @@ B: batch, N: context words, M: question words, D: features.
 import numpy as np
 
 from minirc.autograd import Mask, Tensor, concatenate, softmax
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.takes import takes
 from minirc.nn.linear import Linear
+from minirc.nn.masks import masked
 from minirc.nn.module import Module, uniform
 from minirc.nn.probes.taps import tap
 
@@ -38,10 +39,12 @@ class Coattention(Module):
         self,
         context: Tensor,
         question: Tensor,
-        context_mask: Mask = ALL,
-        question_mask: Mask = ALL,
+        context_mask: Mask | None = None,
+        question_mask: Mask | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The output (B, N, 3D), β (B, M + 1, N + 1) and α (B, N, M + 1)."""
+        context, context_mask = masked(context, context_mask)
+        question, question_mask = masked(question, question_mask)
         question = self.projection(question).tanh()
         c, c_mask = append(context, context_mask, self.context_sentinel)  # (B, N + 1, D)
         q, q_mask = append(question, question_mask, self.question_sentinel)  # (B, M + 1, D)

@@ -5,9 +5,10 @@ B: batch, N: context words, M: question words, D: features, H: hidden features.
 
 from minirc.autograd import Mask, Tensor, concatenate, softmax
 from minirc.nn.additive import AdditiveScores
-from minirc.nn.checks.takes import ALL, takes
+from minirc.nn.checks.takes import takes
 from minirc.nn.gru import GRU
 from minirc.nn.linear import Linear
+from minirc.nn.masks import masked
 from minirc.nn.module import Module
 from minirc.nn.probes.taps import tap
 
@@ -26,8 +27,9 @@ class SelfAttention(Module):
         self.gru = GRU(2 * features, hidden_size, bidirectional=True)
 
     @takes(x="B N features", mask="B N")
-    def forward(self, x: Tensor, mask: Mask = ALL) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, mask: Mask | None = None) -> tuple[Tensor, Tensor]:
         """The output (B, N, 2H) and the weights (B, N, N)."""
+        x, mask = masked(x, mask)
         weights = tap(softmax(self.scores(x, x), mask=mask[:, None, :]))  # (B, N, N)
         attended = weights @ x  # (B, N, D)
         return self.gru(concatenate([x, attended], axis=-1), mask), weights
@@ -72,10 +74,12 @@ class GatedAttention(Module):
         self,
         context: Tensor,
         question: Tensor,
-        context_mask: Mask = ALL,
-        question_mask: Mask = ALL,
+        context_mask: Mask | None = None,
+        question_mask: Mask | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The output (B, N, 2H), α (B, N, M) and β (B, N, N)."""
+        context, context_mask = masked(context, context_mask)
+        question, question_mask = masked(question, question_mask)
         scores = self.question_scores(context, question)  # (B, N, M)
         alpha = tap(softmax(scores, mask=question_mask[:, None, :]))
         x = concatenate([context, alpha @ question], axis=-1)  # (B, N, 2D)

@@ -172,7 +172,7 @@ def _run(layer: Module, /, *args: Any, **kwargs: Any) -> Any:
     outer = _call.get()
     call = Call(layer, outer.runs if outer else Counter())
     call.runs[layer] += 1
-    forward = layer.forward
+    forward = layer.chosen_forward()
     for watch in _watches.get():
         if layer in watch.wrappers:
             forward = partial(watch.wrappers[layer], forward)

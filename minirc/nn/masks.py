@@ -1,0 +1,40 @@
+"""Padding: the filler that makes the sequences of a batch equally long. A mask is False there."""
+
+from typing import Any
+
+import numpy as np
+
+from minirc.autograd import Mask, Tensor, where
+from minirc.autograd.support.device import constant, device_of
+from minirc.autograd.support.guards import broadcasts_to
+from minirc.autograd.support.indexing import as_mask
+from minirc.autograd.support.masks import PaddingMask
+
+
+def masked(x: Tensor, mask: Mask | None) -> tuple[Tensor, Mask]:
+    """`x` (B, N, ...) with finite padding, and its mask as (B, N). No mask keeps every word."""
+    if mask is None:
+        return x, np.ones(x.shape[:2], bool).view(PaddingMask)
+    keep = as_mask(mask).reshape(x.shape[:2])
+    return finite_padding(x, keep), keep.view(PaddingMask)
+
+
+def finite_where_unseen(mask: Mask | None, *keys: Tensor) -> list[Tensor]:
+    """The same for an attention's keys and values: one that no query sees is padding."""
+    if mask is None or (seen := np.atleast_2d(as_mask(mask)).any(axis=-2)).all():
+        return list(keys)
+    return [
+        finite_padding(x, np.broadcast_to(seen, x.shape[:-1]))
+        if broadcasts_to(seen.shape, x.shape[:-1])
+        else x
+        for x in keys
+    ]
+
+
+def finite_padding(x: Any, mask: Mask) -> Any:
+    """`x` with 0 for any NaN or infinity in its padding. A weight of 0 times NaN would be NaN."""
+    array = x.data if isinstance(x, Tensor) else x
+    if mask.all() or (device_of(array) == "cpu" and np.isfinite(array[~mask]).all()):
+        return x  # to find that out on a GPU, the host would have to wait for it
+    real = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim))
+    return where(constant(real, array) | np.isfinite(array), x, 0)
