@@ -72,7 +72,7 @@ def _open(
             logger.warning(
                 "%s had %s as its %s, so its score here is too high", name, args.dev, flag
             )
-        return Reader.load(name, args.device)
+        return flags.open_models(args, [name], Reader)[0]
     predictions = read_predictions(name)
     missing = sum(question.id not in predictions for question in questions)
     if missing == len(questions):

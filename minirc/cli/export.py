@@ -4,7 +4,6 @@ import argparse
 import logging
 
 from minirc.cli import flags
-from minirc.lab.loading import load_any
 from minirc.lm import LanguageModel
 from minirc.models.huggingface.exporting import check_empty
 
@@ -23,13 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="the folder to write, which must be new or empty",
     )
-    flags.add_base(parser)
+    flags.add_code(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     check_empty(args.out)  # before a long load
-    model = LanguageModel.load(args.model, base=args.base) if args.base else load_any(args.model)
-    model.export(args.out)
+    with flags.engine(args):
+        [model] = flags.open_models(args, [args.model])
+        model.export(args.out)
     kind = "CausalLM" if isinstance(model, LanguageModel) else "QuestionAnswering"
     logger.info(
         "Wrote %s. Open it with transformers' AutoModelFor%s and AutoTokenizer.", args.out, kind

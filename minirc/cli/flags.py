@@ -1,13 +1,16 @@
 """Kinds of argument that several commands share."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from minirc.autograd import plain
 from minirc.autograd.support.memory import collect_garbage_seldom, reuse_freed_memory
-from minirc.files.plugins import import_plugin, naming_plugin_lines
+from minirc.files import plugins
+from minirc.models.base_model import holds_adapters
 from minirc.models.same_code import allow_changed_code
+from minirc.models.trained import TrainedModel
 from minirc.reader import Ensemble, Reader
 
 
@@ -37,6 +40,7 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 
 
 def add_code(parser: argparse.ArgumentParser) -> None:
+    """The flags of every command that opens a model; open it inside `engine(args)`."""
     parser.add_argument(
         "--plugin",
         action="append",
@@ -49,6 +53,10 @@ def add_code(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="open a checkpoint even if the model's output has changed since it was saved",
     )
+    parser.add_argument(
+        "--base", metavar="MODEL", help="where a LoRA run's base model is now, if it has moved"
+    )
+    parser.set_defaults(device="cpu", plain=False)
 
 
 @contextmanager
@@ -56,10 +64,16 @@ def engine(args: argparse.Namespace) -> Iterator[None]:
     reuse_freed_memory()
     collect_garbage_seldom()
     allowing = allow_changed_code() if args.allow_changed_code else nullcontext()
-    with naming_plugin_lines(), plain() if args.plain else nullcontext(), allowing:
-        for file in args.plugin:
-            import_plugin(file)
+    with plugins.using(args.plugin), plain() if args.plain else nullcontext(), allowing:
         yield
+
+
+def open_models(
+    args: argparse.Namespace, sources: Sequence[str | None], kind: Any = TrainedModel
+) -> list[Any]:
+    """Call it inside `engine(args)`. --base is for the LoRA runs, and refused if there is none."""
+    adapted = [source for source in sources if source and holds_adapters(source)] or sources[:1]
+    return [kind.load(s, args.device, args.base if s in adapted else None) for s in sources]
 
 
 def add_reader(parser: argparse.ArgumentParser) -> None:
@@ -82,12 +96,5 @@ def add_reader(parser: argparse.ArgumentParser) -> None:
 
 def load_reader(args: argparse.Namespace) -> Reader | Ensemble:
     """What --model names. Call it inside `engine(args)`."""
-    if len(args.model) > 1:
-        return Ensemble.load(args.model, args.device)
-    return Reader.load(args.model[0] if args.model else None, args.device)
-
-
-def add_base(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--base", metavar="MODEL", help="where a LoRA run's base model is now, if it has moved"
-    )
+    readers = open_models(args, args.model or [None], Reader)
+    return Ensemble(readers) if len(readers) > 1 else readers[0]

@@ -3,7 +3,8 @@
 import argparse
 import json
 import logging
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from minirc.lm.corpus import read_corpus
 from minirc.lm.evaluation import evaluate_blocks
 from minirc.lm.sampling import Sampling
 from minirc.lm.settings import Architecture, Origin, TextSettings
-from minirc.training.progress import Interrupted
+from minirc.nn.slots import PARTS
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     def action(name: str, summary: str) -> argparse.ArgumentParser:
         added = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         flags.add_engine(added)
-        flags.add_base(added)
         return added
 
     training = action("train", "train a language model on a text file, or fine-tune one")
@@ -38,11 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the text to train on; its last tenth is held out as the validation set",
     )
-    training.add_argument("--out", required=True, metavar="DIR", help="the run's folder")
-    training.add_argument("--resume", action="store_true", help="continue the run in --out")
+    runs.add_folder(training)
     runs.add_fields(training, "start", Origin)
     runs.add_fields(training, "training", TextSettings)
-    runs.add_fields(training, "a new model", Architecture)
+    runs.add_fields(training, "a new model", Architecture, PARTS)
 
     evaluate = action("evaluate", "measure the loss, perplexity and bits per byte on a text file")
     evaluate.add_argument("--text", required=True, metavar="FILE", help="the text to evaluate on")
@@ -104,36 +103,31 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int | None:
     with flags.engine(args):
-        actions = {"train": _train, "evaluate": _evaluate, "generate": _generate, "heads": _heads}
-        return actions[args.action](args)
+        if args.action == "train":
+            return _train(args)
+        actions = {"evaluate": _evaluate, "generate": _generate, "heads": _heads}
+        actions[args.action](args)
+    return None
 
 
-def _train(args: argparse.Namespace) -> int | None:
-    options = runs.given_fields(args, Origin, TextSettings, Architecture) | {"base": args.base}
-    try:
-        best = train(args.out, text=args.text, resume=args.resume, device=args.device, **options)
-    except Interrupted as stop:
-        return runs.report_stop("minirc lm train", args, stop)
-    print(json.dumps(best))
-    return 0
+def _train(args: argparse.Namespace) -> int:
+    options = runs.given_fields(args, Origin, TextSettings, Architecture)
+    return runs.launch("minirc lm train", train, args, text=args.text, **options)
 
 
-def _evaluate(args: argparse.Namespace) -> int | None:
+def _evaluate(args: argparse.Namespace) -> None:
     blocks, _ = read_corpus(args.text)
-    lm = LanguageModel.load(args.model, args.device, args.base)
-    with _knocked_out(lm, args):
+    with _opened(args) as lm:
         print(json.dumps(evaluate_blocks(lm, blocks, progress=True)))
-    return 0
 
 
-def _generate(args: argparse.Namespace) -> int | None:
+def _generate(args: argparse.Namespace) -> None:
     sampling = runs.given_fields(args, Sampling)
     stop = [*args.stop, *(text.replace(r"\n", "\n") for text in args.stop)]  # as typed, or as meant
     Sampling(**sampling)  # a mistyped flag should not wait for a download
     if args.html is not None:
         check_writable(args.html, inputs=[args.model, *args.plugin])
-    lm = LanguageModel.load(args.model, args.device, args.base)
-    with _knocked_out(lm, args):
+    with _opened(args) as lm:
         pieces = lm.stream(args.prompt, args.tokens, stop=stop, **sampling)
         written = next(pieces, "")  # an error comes before any text
         print(args.prompt + written, end="", flush=True)
@@ -147,14 +141,12 @@ def _generate(args: argparse.Namespace) -> int | None:
             edits = [f"Knock out {target}" for target in args.knock_out]
             notice = save_page(lm, args.prompt, written, args.html, edits=edits)
             logger.info("%s", f"Wrote {args.html}. {notice}".strip())
-    return 0
 
 
-def _heads(args: argparse.Namespace) -> int | None:
+def _heads(args: argparse.Namespace) -> None:
     if args.plot is not None:
         check_writable(args.plot, inputs=[args.model, *args.plugin])
-    lm = LanguageModel.load(args.model, args.device, args.base)
-    with _knocked_out(lm, args), fast():
+    with _opened(args) as lm, fast():
         scores = head_scores(lm, seed=args.seed)
     if args.json:
         print(json.dumps({kind: grid.round(4).tolist() for kind, grid in scores.items()}))
@@ -167,12 +159,15 @@ def _heads(args: argparse.Namespace) -> int | None:
         edits = f"\nKnocked out: {', '.join(args.knock_out)}" if args.knock_out else ""
         save_figure(score_grids(scores, (args.model or "the packaged model") + edits), args.plot)
         logger.info("Wrote %s.", args.plot)
-    return 0
 
 
-def _knocked_out(lm: LanguageModel, args: argparse.Namespace) -> AbstractContextManager[None]:
+@contextmanager
+def _opened(args: argparse.Namespace) -> Iterator[LanguageModel]:
+    """What --model names, with the heads of --knock-out set to 0."""
+    [lm] = flags.open_models(args, [args.model], LanguageModel)
     edits = nn.knock_out(lm.model, args.knock_out)
-    return nn.edit_attention(lm.model, edits) if edits else nullcontext()
+    with nn.edit_attention(lm.model, edits) if edits else nullcontext():
+        yield lm
 
 
 def _table(kind: str, grid: Array) -> str:

@@ -1,20 +1,14 @@
 """minirc train"""
 
 import argparse
-import json
 
 from minirc.cli import flags, runs
 from minirc.reader import PRESETS, ReaderConfig, TrainSettings, train
-from minirc.training.progress import Interrupted
-
-GROUPS = {
-    "training (each flag overrides the preset; the defaults are those of bidaf)": TrainSettings,
-    "model (likewise)": ReaderConfig,
-}
+from minirc.reader.parts import PARTS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", required=True, metavar="DIR", help="the run's folder")
+    runs.add_folder(parser)
     parser.add_argument("--preset", choices=list(PRESETS), help="default: bidaf")
     parser.add_argument(
         "--model",
@@ -38,20 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="pretrained word vectors, which stay frozen; without this flag, word vectors are "
         "learned",
     )
-    parser.add_argument("--resume", action="store_true", help="continue the run in --out")
     flags.add_engine(parser)
-
-    for title, options in GROUPS.items():
-        runs.add_fields(parser, title, options)
+    title = "training (each flag overrides the preset; the defaults are those of bidaf)"
+    runs.add_fields(parser, title, TrainSettings)
+    runs.add_fields(parser, "model (likewise)", ReaderConfig, PARTS)
 
 
 def run(args: argparse.Namespace) -> int:
-    names = ["preset", "model", "train", "dev", "glove", "resume", "device"]
-    given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-    given |= runs.given_fields(args, *GROUPS.values())
-    try:
-        with flags.engine(args):
-            print(json.dumps(train(args.out, **given)))
-    except Interrupted as stop:
-        return runs.report_stop("minirc train", args, stop)
-    return 0
+    given = {name: getattr(args, name) for name in ("preset", "model", "train", "dev", "glove")}
+    given |= runs.given_fields(args, TrainSettings, ReaderConfig)
+    with flags.engine(args):
+        return runs.launch("minirc train", train, args, **given)

@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -37,6 +37,38 @@ def import_plugin(file: PathLike) -> None:
 def modules() -> list[ModuleType]:
     """The plugins so far. No other process can import them by their names."""
     return [sys.modules[f"minirc_plugin_{number}"] for number in range(len(imported))]
+
+
+def names(objects: Iterable[object]) -> list[str]:
+    """The file names of the plugins, and of any other of the user's files that define these."""
+    homes = {type(x).__module__ for x in objects} - {"__main__"}
+    files = [_file(home) for home in homes if home.partition(".")[0] != "minirc"]
+    return sorted({*(path.name for path in imported), *files} - {""})
+
+
+def missing(names: Iterable[str]) -> list[str]:
+    """Those of these files that have been imported neither as a plugin nor in Python."""
+    found = {_file(name) for name in list(sys.modules) if name.partition(".")[0] != "minirc"}
+    return [name for name in names if name not in found]
+
+
+def _file(module: str) -> str:
+    return Path(getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or "").name
+
+
+@contextmanager
+def using(files: Iterable[PathLike]) -> Iterator[None]:
+    """Import these plugins for one command."""
+    before = len(imported)
+    try:
+        with naming_plugin_lines():
+            for file in files:
+                import_plugin(file)
+            yield
+    finally:
+        while len(imported) > before:
+            imported.pop()
+            del sys.modules[f"minirc_plugin_{len(imported)}"]
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from minirc.lm.language_model import LanguageModel
 from minirc.lm.launch import train
 from minirc.lm.lens import logit_lens
 from minirc.lm.transplants import patch_heads, patch_stream, patched_from
+from minirc.nn.slots import part
 
 __all__ = [
     "BPE",
@@ -20,6 +21,7 @@ __all__ = [
     "grow_induction_head",
     "head_scores",
     "logit_lens",
+    "part",
     "patch_heads",
     "patch_stream",
     "patched_from",

@@ -6,10 +6,11 @@ from typing import Any
 from minirc import nn
 from minirc.errors import InputError
 from minirc.files.hub import PublishedFiles
-from minirc.lm import storage
+from minirc.files.writing import PathLike
 from minirc.lm.language_model import LanguageModel
 from minirc.lm.settings import TextSettings
-from minirc.models.checkpoints import find_checkpoint
+from minirc.models.base_model import Base
+from minirc.models.checkpoints import find_checkpoint, fingerprint
 from minirc.models.huggingface.loading import options_of
 from minirc.nn.gpt import GPTOptions
 
@@ -22,17 +23,18 @@ def recipe(lora: int | None) -> dict[str, Any]:
 
 
 def prepared(
-    source: str, rank: int | None, settings: TextSettings, device: str
-) -> tuple[LanguageModel, storage.Base | None, TextSettings]:
-    """The model, the base of its adapters if that is published, and the settings with a length.
+    source: str, rank: int | None, settings: TextSettings, device: str, base: PathLike | None = None
+) -> tuple[LanguageModel, TextSettings]:
+    """The model, and the settings with a length. `base` is that of a LoRA run, if it has moved.
 
     A run can overwrite a checkpoint of minirc's, so adapters on one are stored with all of it.
     """
     if is_published := find_checkpoint(source) is None:
-        files = PublishedFiles(storage.published(source))
+        LanguageModel.check_published(source)
+        files = PublishedFiles(source)
         source, options = files.exact_name, GPTOptions(**options_of(files, nn.GPT))
     else:
-        lm = LanguageModel.load(source)
+        lm = LanguageModel.load(source, base=base)
         options = lm.model.options
     settings = replace(settings, length=settings.length or min(LENGTH, options.context))
     if (settings.length or 0) > options.context:
@@ -42,19 +44,18 @@ def prepared(
     if device == "cpu":  # before gigabytes are fetched. A GPU says at once that it is full
         check_memory(options, rank, settings)
 
-    base = None
     if is_published:
-        lm = LanguageModel.load(source)
-        weights = {name: p.data for name, p in lm.model.named_parameters()}
-        base = storage.Base(source, storage.fingerprint(weights)) if rank else None
-        del weights
+        lm = LanguageModel.load(source, base=base)
+    lm.base = None
+    if is_published and rank:
+        lm.base = Base(source, fingerprint({k: p.data for k, p in lm.model.named_parameters()}))
     nn.merge_lora(lm.model)
     if rank:
         nn.add_lora(lm.model, rank)
     for parameter in lm.model.parameters():  # an update is slow on a transposed array
         if parameter.requires_grad:
             parameter.data = parameter.data.copy(order="C")
-    return lm, base, settings
+    return lm, settings
 
 
 def bytes_needed(options: GPTOptions, rank: int | None, tokens: int) -> int:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import count, islice
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,44 +19,55 @@ from minirc.errors import InputError
 from minirc.files.writing import PathLike
 from minirc.lm import storage
 from minirc.lm.sampling import Sampling, best_continuation, continuation
-from minirc.lm.tokens import INCOMPLETE, as_tokenizer
+from minirc.lm.tokens import INCOMPLETE, as_tokenizer, described, load_gpt
+from minirc.models.trained import TrainedModel
 from minirc.nn.module import evaluating
 from minirc.nn.probes import taps
 
 logger = logging.getLogger(__name__)
 
+# The tokens in a checkpoint's example, if no trainer has said how long the training sequences are
+LONGEST_EXAMPLE, PUBLISHED_EXAMPLE = 1024, 128
 
-class LanguageModel:
+
+class LanguageModel(TrainedModel):
     """A language model together with its tokenizer, for generating text.
 
     `model` is an nn.GPT. `tokenizer` is a BPE, a Hugging Face tokenizer, any other object with
     `encode` and `decode`, or a string whose characters are the tokens.
     """
 
-    name = "a language model made in Python"  # on its pages
+    model: nn.GPT
+    kind = published_kind = noun = "language model"
+    name, packaged = "a language model made in Python", "language-model.safetensors"
+    trained_by, for_others = "`minirc lm train`", "use it with `minirc ask`"
 
     def __init__(self, model: nn.GPT, tokenizer: Any) -> None:
-        self.model = model
+        self.model, self.length = model, min(model.options.context, LONGEST_EXAMPLE)
         self.tokenizer = as_tokenizer(tokenizer, model.options.vocabulary)
         storage.check_pair(model, self.tokenizer)
 
     @classmethod
-    def load(
-        cls, source: PathLike | None = None, device: str = "cpu", base: PathLike | None = None
-    ) -> LanguageModel:
-        """Open a run folder, a checkpoint, or a published GPT-2 or Llama as a folder or owner/name.
-
-        None is the small model that ships with minirc. `base` is where a LoRA run's base model is
-        now, if it has moved.
-        """
-        model, tokenizer = storage.load(source, base)
-        lm = cls(model.eval().to(device), tokenizer)
-        lm.name = "the packaged language model" if source is None else str(source)
+    def from_published(cls, source: PathLike) -> Self:
+        lm = cls(*load_gpt(source))
+        lm.length = min(lm.context, PUBLISHED_EXAMPLE)
         return lm
 
-    def save(self, path: PathLike) -> None:
-        """Write the whole model and its tokenizer to one checkpoint file, which `load` opens."""
-        storage.checkpoint_of(self.model, self.tokenizer).save(path)
+    def description(self) -> dict[str, Any]:
+        return storage.design_of(self.model) | self.tokenizer.description()
+
+    @classmethod
+    def described(cls, description: Mapping[str, Any], weights: Mapping[str, Array]) -> Self:
+        return cls(storage.built(description), described(description))
+
+    def example_text(self) -> str:
+        return storage.made_up_text(self.tokenizer, self.length)
+
+    def example_input(self, text: str) -> list[list[int]]:
+        return [self.encode(text)]
+
+    def example_output(self, tokens: list[list[int]]) -> Tensor:
+        return self.model(np.array(tokens)[:, : self.length])
 
     def export(self, out: PathLike) -> None:
         """Write a folder that Hugging Face's transformers opens. LoRA adapters are merged in."""

@@ -1,11 +1,10 @@
 """The flags of `minirc lm train`."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from minirc.errors import InputError
-from minirc.training.fields import choice, real, switch, validate, whole, word
-from minirc.training.settings import TrainSettings
+from minirc.models.fields import changed, choice, real, switch, validate, whole, word
+from minirc.training.settings import Settings
 
 DEFAULT_STEPS, FINE_TUNING_STEPS, DEFAULT_VOCABULARY = 1000, 300, 1024
 
@@ -44,8 +43,14 @@ class Architecture:
     dim: int = whole(128, "the width of the residual stream: features of each token")
     heads: int = whole(4, "attention heads in each block")
     context: int = whole(128, "the context length: tokens that the model reads at once", least=2)
+    attention: str = word("standard", "the attention part, or one for each block in turn: a,a,b")
+    feed_forward: int | str | None = word(None, "the MLP's hidden width, or the part in its place")
     positions: str = choice(
-        "rotary", "learned", help="the positional encoding: RoPE or learned embeddings"
+        "rotary",
+        "learned",
+        "none",
+        help="the positional encoding: RoPE, learned embeddings or none. An --attention that "
+        "cannot use RoPE has another default",
     )
     norm: str = choice("layer", "rms", help="LayerNorm or RMSNorm")
     activation: str = choice("gelu_tanh", "gelu", "relu", "swiglu", help="the MLP's activation")
@@ -69,27 +74,15 @@ class Architecture:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextSettings(TrainSettings):
-    """A reader's settings, with other defaults. There are no passages to crop."""
-
-    epochs: int | None = whole(None, "passes over the text")
+class TextSettings(Settings):
     steps: int | None = whole(None, f"batches to train on (default: {DEFAULT_STEPS})")
-    batch_size: int = whole(16, "training sequences in a batch")
     length: int | None = whole(
         None, "tokens in a training sequence, with --model (default: 128)", least=2
     )
-    lr: float = real(0.005, "Adam's learning rate")
-    muon_lr: float = real(
-        0.01, "Muon's learning rate for the weight matrices; with 0, Adam trains them", least=0
-    )
-    warmup: int = whole(20, "steps over which the learning rates rise from 0", least=0)
-    cooldown: float = real(
-        0.6,
-        "the final fraction of the run, over which the learning rates fall to 0",
-        least=0,
-        most=1,
-    )
-    clip: float = real(1.0, "gradient clipping: the maximum norm of the whole gradient")
-    eval_every: int = whole(250, "steps between evaluations on the held-out text")
-    crop: ClassVar[float] = 0.0  # type: ignore[misc]
-    crop_length: ClassVar[int] = 0  # type: ignore[misc]
+    batch_size: int = changed(Settings, "batch_size", 16)
+    lr: float = changed(Settings, "lr", 0.005)
+    muon_lr: float = changed(Settings, "muon_lr", 0.01)
+    warmup: int = changed(Settings, "warmup", 20)
+    cooldown: float = changed(Settings, "cooldown", 0.6)
+    clip: float = changed(Settings, "clip", 1.0)
+    eval_every: int = changed(Settings, "eval_every", 250)

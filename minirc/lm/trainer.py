@@ -14,9 +14,7 @@ from minirc.autograd import Array, Tensor, no_grad
 from minirc.lm.language_model import LanguageModel
 from minirc.lm.sampling import Sampling, continuation
 from minirc.lm.settings import TextSettings
-from minirc.lm.storage import Base, checkpoint_of
 from minirc.lm.tokens import Characters
-from minirc.models.checkpoints import Checkpoint
 from minirc.nn.module import evaluating
 from minirc.training.trainer import Goal, Trainer
 
@@ -38,20 +36,21 @@ class TextTrainer(Trainer):
     """`text` and `held_out` are token ids."""
 
     settings: TextSettings
-    goal = Goal("held_out_loss", -1, "held-out loss %(held_out_loss).3f\n%(sample)s\n", "tokens")
+    goal = Goal(
+        score="held_out_loss",
+        sign=-1,
+        summary="held-out loss %(held_out_loss).3f\n%(sample)s\n",
+        unit="tokens",
+        curves={"held_out_loss": "held out"},
+    )
 
     def __init__(
-        self,
-        lm: LanguageModel,
-        text: Array,
-        held_out: Array,
-        settings: TextSettings,
-        base: Base | None = None,
+        self, lm: LanguageModel, text: Array, held_out: Array, settings: TextSettings
     ) -> None:
-        self.lm, self.text, self.held_out, self.base = lm, text, held_out, base
-        self.length = settings.length or lm.context
+        self.lm, self.text, self.held_out = lm, text, held_out
+        self.length = lm.length = settings.length or lm.context
         self.weights = sum(p.size for p in lm.model.parameters())
-        super().__init__(lm.model, partial(loss_of, lm.model), len(text) // self.length, settings)
+        super().__init__(lm, partial(loss_of, lm.model), len(text) // self.length, settings)
 
     def next_batch(self, share_done: float) -> Array:
         rng = np.random.default_rng([self.settings.seed, self.steps])
@@ -77,13 +76,17 @@ class TextTrainer(Trainer):
             groups = [rows[first : first + size] for first in rows[::size]]
             return sum(len(g) * self.loss(stretches, g).item() for g in groups) / len(rows)
 
-    def score(self) -> dict[str, Any]:
-        """The loss on the held-out text, and what the model writes after its first token."""
+    def sample(self, count: int) -> str:
+        """What the model writes after the first held-out token."""
         prompt, sampling = self.held_out[:1].tolist(), Sampling(seed=self.settings.seed)
-        count = SAMPLE if isinstance(self.lm.tokenizer, Characters) else SAMPLE // 3
         with evaluating(self.model):
-            written = [*prompt, *islice(continuation(self.lm.model, prompt, sampling), count)]
-        return {"held_out_loss": self.held_out_loss(), "sample": self.lm.decode(written)}
+            written = islice(continuation(self.lm.model, prompt, sampling), count)
+            return self.lm.decode([*prompt, *written])
 
-    def checkpoint(self) -> Checkpoint:
-        return checkpoint_of(self.lm.model, self.lm.tokenizer, self.base)
+    def score(self) -> dict[str, Any]:
+        count = SAMPLE if isinstance(self.lm.tokenizer, Characters) else SAMPLE // 3
+        return {"held_out_loss": self.held_out_loss(), "sample": self.sample(count)}
+
+    def rehearse(self) -> None:
+        super().rehearse()
+        self.sample(2)  # only writing uses a part's cache

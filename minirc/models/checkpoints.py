@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from minirc.errors import InputError
 from minirc.files.writing import PathLike
 from minirc.models.array_file import read_arrays, read_header, write_arrays
 
-FORMAT = 2
+FORMAT = 3
 BEST, LATEST = "best.safetensors", "latest.safetensors"  # in a run's folder
 
 
@@ -31,13 +31,6 @@ class Checkpoint:
         arrays = {f"model.{name}": array for name, array in self.weights.items()}
         arrays |= {f"optimizer.{name}": array for name, array in self.optimizer.items()}
         write_arrays(path, arrays, {"minirc": json.dumps(header)})
-
-    def fingerprint(self) -> str:
-        """A hash of the weights."""
-        digest = hashlib.sha256()
-        for name in sorted(self.weights):
-            digest.update(self.weights[name].ravel().data)
-        return digest.hexdigest()
 
     @classmethod
     def load(cls, path: PathLike, arrays: bool = True) -> "Checkpoint":
@@ -66,9 +59,11 @@ def find_checkpoint(source: PathLike) -> Path | None:
     return next((file for file in (path, path / BEST, path / LATEST) if file.is_file()), None)
 
 
-def kind_of(file: PathLike) -> str | None:
-    """What a checkpoint holds. A reader of words has no kind."""
-    return Checkpoint.load(file, arrays=False).description.get("kind")
+def fingerprint(weights: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(weights[name].ravel().data)
+    return digest.hexdigest()
 
 
 @contextmanager
@@ -83,3 +78,7 @@ def refusing_damage(path: PathLike) -> Iterator[None]:
             f"{path} is not a minirc checkpoint, or is cut short or damaged ({error}); "
             "copy it again, or use the run's other checkpoint"
         ) from error
+
+
+def kind_of(file: PathLike) -> str | None:
+    return Checkpoint.load(file, arrays=False).description.get("kind")

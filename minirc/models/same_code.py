@@ -1,14 +1,17 @@
 """A checkpoint holds weights but no code. Is the code that opens it the code that it came from?
 
-It stores its model's output for one tiny input, and loading computes that output again. Both times
-the layers run plainly and in float64, so that another CPU's or a GPU's rounding does not matter.
+It stores an example: a text, its tokens, and the model's output. Loading computes these again, and
+that decides. Both times the layers run plainly and in float64, so that another CPU's or a GPU's
+rounding does not matter. It also stores which code was not minirc's own, to explain a refusal.
 """
 
+import copy
+import inspect
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,17 +20,29 @@ from minirc.autograd import Array, Tensor, no_grad, plain
 from minirc.autograd.support import random
 from minirc.autograd.support.device import agree
 from minirc.autograd.support.modes import switched
-from minirc.errors import InputError
+from minirc.changed_code import changed_code
+from minirc.errors import InputError, ShapeError
+from minirc.files import plugins
 from minirc.nn.module import evaluating, watcher
 from minirc.nn.probes.taps import unwatched
 
 logger = logging.getLogger(__name__)
 
-Forward = Callable[[Any], Tensor]  # from the tiny input, as JSON holds it, to the model's output
+Description = Mapping[str, Any]
 
 KEPT = 64  # entries of the output, at most
 TOLERANCE = 1e-4  # of the largest entry; rounding the weights to float32 moves it by about 1e-7
 allowing = ContextVar("allowing", default=False)
+
+
+class Subject(Protocol):
+    """What is needed of a TrainedModel."""
+
+    @property
+    def model(self) -> nn.Module: ...
+    def example_text(self) -> Any: ...
+    def example_input(self, text: Any) -> Any: ...
+    def example_output(self, tokens: Any) -> Tensor: ...
 
 
 @contextmanager
@@ -37,60 +52,154 @@ def allow_changed_code() -> Iterator[None]:
         yield
 
 
-def example_of(model: nn.Module, forward: Forward, tiny: Any) -> dict[str, Any] | None:
-    """What a checkpoint stores as its "example". None for a model whose output never repeats."""
-    output = output_of(model, forward, tiny)
-    is_repeatable = agree(output_of(model, forward, tiny), output, TOLERANCE)
-    return {"input": tiny, "output": output.tolist()} if is_repeatable else None
+def evidence(subject: Subject) -> dict[str, Any]:
+    """What a checkpoint stores about its code. It has no example if the output never repeats."""
+    text, layers = subject.example_text(), [layer for _, layer in subject.model.named_modules()]
+    example, changes = changed_code(lambda: _attempt(_example, subject, text))
+    found = {"changed_code": changes, "plugins": plugins.names(layers)}
+    if isinstance(example, Exception) or (changes and _attempt(_difference, example, subject)):
+        return found | {"example": None}
+    return found | {"example": example}
 
 
-def check_example(description: dict[str, Any], model: nn.Module, forward: Forward) -> None:
-    """Refuse a model that was just loaded, unless it gives the output that it gave when saved."""
-    if patches := description.get("patched"):  # format 1 has their names in place of an example
+def check_example(saved: Description, subject: Subject) -> None:
+    """Refuse a model that was just loaded, unless it computes what it did when it was saved."""
+    if patches := saved.get("patched"):  # format 1 has their names in place of an example
         logger.warning(
             "this model was saved while %s had been replaced. Its results are wrong unless the "
             "same patch is applied first, for instance with --plugin",
             ", ".join(patches),
         )
-    if (example := description.get("example")) is None:
+    example = saved.get("example")
+    if example is not None:
+        problem, changes = _attempt(_difference, example, subject), []
+        if problem:
+            changes = changed_code(lambda: _attempt(_difference, example, subject))[1]
+    elif "changed_code" in saved:  # the lists are all that there is to go by
+        changes = evidence(subject)["changed_code"]
+        problem = "the model's code has changed" * (changes != saved["changed_code"])
+    else:
         return
-    tiny, expected, cause = example["input"], np.array(example["output"], float), None
-    try:
-        if agree(output_of(model, forward, tiny), expected, TOLERANCE):
-            return
-    except Exception as error:  # changed code can raise anything
-        cause = error
-    problem = "the model's output has changed since it was saved"
+    if problem:
+        cause = problem if isinstance(problem, Exception) else None
+        problem = (
+            f"the model now fails with {cause!r}" if cause else f"{problem} since it was saved"
+        )
+        _refuse_unless_allowed(_explained(problem, saved, changes), cause)
+
+
+def check_resuming(saved: Description, subject: Subject) -> None:
+    """The example shows no change that is only in training, such as one to a gradient."""
+    if missing := _missing_plugins(saved):
+        _refuse_unless_allowed(missing)
+    elif "changed_code" in saved:
+        now = evidence(subject)["changed_code"]
+        if now != saved["changed_code"]:
+            logger.warning("%s", _explained("the run goes on with other code", saved, now))
+
+
+def _refuse_unless_allowed(problem: str, cause: Exception | None = None) -> None:
     if not allowing.get():
         raise InputError(
-            f"{problem}. Most likely a layer's source has been edited since, or it was trained "
-            "with a plugin or a patch that is now missing or different. Restore that code. Or, to "
-            "open it anyway, add --allow-changed-code; in Python, load it inside `with "
-            "minirc.allow_changed_code():`"
+            f"{problem}. Or, to open it anyway, add --allow-changed-code; in Python, load it "
+            "inside `with minirc.allow_changed_code():`"
         ) from cause
-    logger.warning("%s, so its results may be poor", problem)
+    logger.warning("%s. It is opened anyway, so its results may be poor", problem)
 
 
-def output_of(model: nn.Module, forward: Forward, tiny: Any) -> Array:
+@contextmanager
+def explaining_misfit(saved: Description, build: Callable[[], object]) -> Iterator[None]:
+    """A model that cannot be built, or does not fit its weights, may be a sign of changed code."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError) as error:
+        changes = changed_code(lambda: _attempt(build))[1]
+        is_suspect = changes or saved.get("changed_code") or _missing_plugins(saved)
+        if not (is_suspect or isinstance(error, ShapeError)):
+            raise
+        raise InputError(_explained(str(error), saved, changes)) from error
+
+
+def _missing_plugins(saved: Description) -> str:
+    """Which of the checkpoint's plugins have not been imported, and what to do. Or else ""."""
+    if not (missing := plugins.missing(saved.get("plugins", ()))):
+        return ""
+    return (
+        f"it was trained with a plugin that is missing: {', '.join(missing)}. Add "
+        f"{' '.join(f'--plugin {name}' for name in missing)} or, in Python, import that first"
+    )
+
+
+def _explained(problem: str, saved: Description, now: list[str]) -> str:
+    if missing := _missing_plugins(saved):
+        return f"{missing} (without it, {problem.partition('. ')[0]})"
+    then = saved.get("changed_code", [])
+    lists = {
+        "Changed code when it was saved": [change for change in then if change not in now],
+        "Changed code now": [change for change in now if change not in then],
+        "Changed code both then and now, perhaps in different ways": [c for c in then if c in now],
+    }
+    found = ". ".join(f"{when}: {'; '.join(these)}" for when, these in lists.items() if these) or (
+        "Most likely it was trained with changed code: an edit, a plugin or a patch"
+    )
+    return f"{problem}. {found}. Restore the code that it was trained with"
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result, or the error: changed code can raise anything."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return error
+
+
+def _example(subject: Subject, text: Any) -> dict[str, Any]:
+    tokens = subject.example_input(text)
+    output = output_of(subject.model, subject.example_output, tokens)
+    return {"text": text, "input": tokens, "output": output.tolist()}
+
+
+def _difference(example: Description, subject: Subject) -> str:
+    """An example of format 2 has no text."""
+    if "text" in example and subject.example_input(example["text"]) != example["input"]:
+        return "the way in which a text is split into tokens has changed"
+    output = output_of(subject.model, subject.example_output, example["input"])
+    is_same = agree(output, np.array(example["output"], float), TOLERANCE)
+    return "" if is_same else "the model's output has changed"
+
+
+def output_of(model: nn.Module, forward: Callable[[Any], Tensor], tokens: Any) -> Array:
     def in_float64(layer: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         """From the embedding on, each operation widens its weights. No copy of them is kept."""
         result = layer.forward(*args, **kwargs)
         return result.astype(np.float64) if isinstance(result, Tensor) else result
 
-    with no_grad(), plain(), evaluating(model), unwatched(), random.preserved():
+    with no_grad(), plain(), evaluating(model), unwatched(), random.preserved(), _restored(model):
         random.seed(0)
         with switched(watcher, in_float64), np.errstate(all="ignore"):
-            output = forward(tiny).numpy().ravel()
+            output = forward(tokens).numpy().ravel()
     return output[np.linspace(0, output.size - 1, min(KEPT, output.size)).astype(int)]
 
 
-def changed_by_hand(model: nn.Module, rebuilt: nn.Module, own: Collection[str] = ()) -> str:
-    """How `model` differs from one that is built from its options, as a load would build it.
+@contextmanager
+def _restored(model: nn.Module) -> Iterator[None]:
+    """A layer may count its calls, or remember its last input. The example must leave no trace."""
+    before = [(vars(layer), dict(vars(layer))) for _, layer in model.named_modules()]
+    for attributes, own in before:
+        attributes |= {
+            k: copy.copy(x) for k, x in own.items() if type(x) in (list, dict, np.ndarray)
+        }
+    try:
+        yield
+    finally:
+        for attributes, own in before:
+            attributes.clear()
+            attributes |= own
 
-    A tiny input cannot show every setting, such as a window of 100 tokens. The layers at the paths
-    in `own` are a user's, and may count or remember as they run.
-    """
-    found, expected = _outline(model, own), _outline(rebuilt, own)
+
+def changed_by_hand(model: nn.Module, rebuilt: nn.Module) -> str:
+    """How `model` differs from one that is built from its options, as a load would build it."""
+    found, expected = _outline(model), _outline(rebuilt)
     for path in found | expected:
         if found.get(path) != expected.get(path):
             return (
@@ -100,19 +209,23 @@ def changed_by_hand(model: nn.Module, rebuilt: nn.Module, own: Collection[str] =
     return ""
 
 
-def _outline(model: nn.Module, own: Collection[str]) -> dict[str, str]:
-    """What a model computes with, apart from its dropout and the values of its weights."""
+def _outline(model: nn.Module) -> dict[str, str]:
+    """Its layers, their functions, their settings but for dropout, and its weights' shapes.
+
+    A setting is an argument of a constructor. Other attributes may change as the model runs.
+    """
     outline = {}
     for path, layer in model.named_modules():
         is_ours = type(layer).__module__.split(".")[0] == "minirc"
         outline[path] = f"{'a' if is_ours else 'your'} {type(layer).__qualname__}"
-        ignored = vars(layer) if not is_ours and path.split(".")[0] in own else ("training", "p")
+        specs = [inspect.getfullargspec(kind) for kind in type(layer).__mro__[:-1]]
+        settings = {name for spec in specs for name in spec.args + spec.kwonlyargs} - {"p"}
         for name, value in vars(layer).items():
             key = f"{path}.{name}".lstrip(".")
             if callable(value) and not isinstance(value, nn.Module):
                 outline[key] = (
                     f"the function {getattr(value, '__qualname__', type(value).__name__)}"
                 )
-            elif isinstance(value, int | float | str) and name not in ignored:
+            elif isinstance(value, int | float | str) and name in settings:
                 outline[key] = repr(value)
     return outline | {path: f"of shape {p.shape}" for path, p in model.named_parameters()}

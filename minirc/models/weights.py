@@ -1,13 +1,17 @@
 """`minirc.save` and `minirc.load`: any Module's parameters, by name, in a safetensors file."""
 
 import os
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from minirc.errors import InputError
+from minirc.autograd import Array
+from minirc.errors import InputError, ShapeError
+from minirc.files.reading import counted
 from minirc.files.writing import PathLike
 from minirc.models.array_file import read_arrays, read_header, write_arrays
 from minirc.nn import Module
 from minirc.nn.checks.inspection import weight_that_fits_transposed
+from minirc.nn.module import blank_weights
 
 FORMAT = 1
 Model = TypeVar("Model", bound=Module)
@@ -33,7 +37,7 @@ def load(module: Model, path: PathLike) -> Model:
             f"{path} is not a file from minirc.save, or is damaged ({error})"
         ) from error
     if "minirc" in metadata:
-        raise InputError(f"{path} is a reader's checkpoint; open it with minirc.Reader.load")
+        raise InputError(f"{path} is a checkpoint; open it with Reader.load or LanguageModel.load")
     if version > FORMAT:
         raise InputError(
             f"{path} has format {version}, and this minirc reads up to {FORMAT}; upgrade"
@@ -49,6 +53,28 @@ def load(module: Model, path: PathLike) -> Model:
     except ValueError as error:
         raise InputError(f"{path} does not fit this {type(module).__name__}: {error}") from error
     return module
+
+
+def holding(build: Callable[[], Model], weights: Mapping[str, Array]) -> Model:
+    """A new model that holds these weights."""
+    with blank_weights():
+        return hold(build(), weights)
+
+
+def hold(model: Model, weights: Mapping[str, Array]) -> Model:
+    """Give the model these very arrays, since a copy would double a large model's memory."""
+    parameters = dict(model.named_parameters())
+    found, wanted = ({name: x.shape for name, x in own.items()} for own in (weights, parameters))
+    if misfits := [
+        f"{name} is {found.get(name, 'absent')} in the file and {wanted.get(name, 'absent')} in "
+        "the model"
+        for name in sorted(found | wanted)
+        if found.get(name) != wanted.get(name)
+    ]:
+        raise ShapeError(f"the parameters do not fit: {counted(misfits, shown=2)}")
+    for name, parameter in parameters.items():
+        parameter.data = weights[name].astype("float32", copy=False)
+    return model
 
 
 def _check_arguments(function: str, module: object, path: object) -> None:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import logging
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from importlib import resources
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from minirc import nn
 from minirc.autograd import Array, Tensor, fast, no_grad, plain
 from minirc.autograd.support.modes import fusing
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
-from minirc.models.checkpoints import BEST, LATEST, Checkpoint, find_checkpoint, refusing_damage
+from minirc.models.trained import TrainedModel
 from minirc.nn.module import evaluating
 from minirc.nn.probes.taps import unwatched
 from minirc.reader.answering import FEW, Answerer
@@ -29,41 +28,19 @@ from minirc.reader.windows import Passage, Window, join_windows, shares
 from minirc.squad import Tokens, tokenize
 from minirc.squad.limits import check_passage, check_question
 
-logger = logging.getLogger(__name__)
+NEXT_BEST = 5
+# The start of a checkpoint's example, with something for each rule of a tokenizer
+PASSAGE = "In 1802, Tom's 2 well-fed owls (cost: $1,000.50) didn't hunt near Zürich. Why? "
 
-NEXT_BEST, PACKAGED = 5, "reader.safetensors"
 
-
-class Reader(Answerer):
+class Reader(TrainedModel, Answerer):
     """Answers a question with a span of a passage. Get one from `Reader.load`."""
 
-    model: nn.Module
     max_answer: int  # tokens
-    kind: str | None = None  # in its checkpoint
-    name = "a reader made in Python"  # on its pages
-
-    @staticmethod
-    def load(source: PathLike | None = None, device: str = "cpu") -> Reader:
-        """Open a run folder (its best checkpoint), a checkpoint file, or a published BERT reader.
-
-        None is the small reader that ships with minirc.
-        """
-        if isinstance(source, list | tuple):
-            raise InputError(
-                "Reader.load opens one model; minirc.reader.Ensemble.load takes a list"
-            )
-        if source is None:
-            with resources.as_file(resources.files("minirc_data") / PACKAGED) as packaged:
-                reader = _open(packaged)
-        else:
-            reader = _open(source)
-        reader.model.eval().to(device)
-        reader.name = "the packaged reader" if source is None else str(source)
-        return reader
-
-    def save(self, path: PathLike) -> None:
-        """Write this reader to one checkpoint file, which `Reader.load` opens."""
-        self.checkpoint().save(path)
+    name, noun, packaged = "a reader made in Python", "reader", "reader.safetensors"
+    trained_by, for_others = "`minirc train`", "use it with `minirc lm`"
+    published_kind = "BERT reader"
+    published_example = "distilbert/distilbert-base-cased-distilled-squad"
 
     def export(self, out: PathLike) -> None:
         """Write a folder that Hugging Face's transformers opens."""
@@ -156,19 +133,16 @@ class Reader(Answerer):
             self._forward([passage.windows[0].input])
         return maps, self._words(passage.windows[0], passage.tokens, "a a")
 
+    def example_text(self) -> list[str]:
+        """A passage and a question."""
+        known = [*self._words_known(), "."]
+        words = [known[i] for i in np.random.default_rng(0).integers(len(known), size=self.length)]
+        return [PASSAGE + " ".join(words), f"Who didn't {' '.join(words[:5])} Tom's owls?"]
+
     # What each kind of reader supplies
 
     @abstractmethod
-    def checkpoint(self) -> Checkpoint: ...
-
-    @classmethod
-    @abstractmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> Reader: ...
-
-    @classmethod
-    def _open_published(cls, source: PathLike) -> Reader | None:
-        """The reader in a folder of transformers', or None if that is not one of this kind."""
-        return None
+    def _words_known(self) -> Iterable[str]: ...
 
     def _tokeniser(self) -> object:
         """Equal for two readers if they cut every passage into the same tokens."""
@@ -189,30 +163,3 @@ class Reader(Answerer):
     @abstractmethod
     def _words(self, window: Window, tokens: Tokens, question: str) -> Words:
         """The labels of one window's attention maps. `tokens` are the whole passage's."""
-
-
-def reader_in(checkpoint: Checkpoint) -> Reader:
-    found = checkpoint.description.get("kind")
-    for subclass in Reader.__subclasses__():
-        if subclass.kind == found:
-            return subclass.from_checkpoint(checkpoint)
-    raise InputError(f"it holds a {found}, not a reader; use it with `minirc lm`")
-
-
-def _open(source: PathLike) -> Reader:
-    if file := find_checkpoint(source):
-        checkpoint = Checkpoint.load(file)
-        if checkpoint.training.get("steps") == 0:
-            logger.warning("%s was saved before any training, so it only guesses", file)
-        with refusing_damage(file):
-            return reader_in(checkpoint)
-    for subclass in Reader.__subclasses__():
-        if reader := subclass._open_published(source):
-            return reader
-    exists = Path(source).expanduser().exists()
-    problem = f"holds no {BEST} or {LATEST}" if exists else "does not exist"
-    raise InputError(
-        f"the model {source} {problem}; give a folder that `minirc train` wrote, "
-        "a checkpoint from one, or a Hugging Face model as owner/name. On the hub, "
-        "distilbert-base-uncased is distilbert/distilbert-base-uncased"
-    )

@@ -1,13 +1,14 @@
-"""What a reader is made of, and the presets."""
+"""What a reader is made of, how it is trained, and the presets."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import minirc.reader.stock_parts  # noqa: F401 (it registers them)
 from minirc.errors import InputError
+from minirc.models.fields import choice, real, switch, validate, whole, word
 from minirc.reader.parts import PARTS, check_registered
 from minirc.reader.spans import MAX_ANSWER
-from minirc.training.fields import choice, real, switch, validate, whole, word
+from minirc.training.settings import DEFAULT_EPOCHS, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +68,15 @@ class ReaderConfig:
         if name not in PRESETS:
             raise InputError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
         return replace(PRESETS[name], **changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(Settings):
+    """How a reader is trained. Give at most one of `epochs`, `steps` and `minutes`."""
+
+    epochs: int | None = whole(None, f"passes over the training file (default: {DEFAULT_EPOCHS})")
+    crop: float = real(0.0, "the first fraction of the run, in which passages are cropped", 0, 1)
+    crop_length: int = whole(56, "tokens in a cropped passage")
 
 
 # What the presets beyond the paper's five have in common

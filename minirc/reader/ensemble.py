@@ -30,16 +30,21 @@ class Ensemble(Answerer):
                 "Ensemble takes a list of one Reader or more; for run folders and checkpoints, "
                 'use Ensemble.load(["runs/a", "runs/b"])'
             )
-        _check_tokenisers(self.members, [f"member {n + 1}" for n in range(len(self.members))])
+        first, *others = self.members
+        for member in others:
+            if member._tokeniser() != first._tokeniser():
+                raise InputError(
+                    f"{first.name} and {member.name} split a passage into different tokens, so "
+                    "their probabilities cannot be averaged. Make an ensemble of readers that "
+                    "minirc trained, or of DistilBERTs with the same tokenizer.json"
+                )
 
     @classmethod
     def load(cls, sources: Iterable[PathLike | None], device: str = "cpu") -> Self:
         """The ensemble of these models, each as `Reader.load` takes it."""
         if isinstance(sources, str | OsPath) or not (sources := list(sources)):
             raise InputError('Ensemble.load takes a list of models, such as ["runs/a", "runs/b"]')
-        members = [Reader.load(source, device) for source in sources]
-        _check_tokenisers(members, [str(source or "the packaged reader") for source in sources])
-        return cls(members)
+        return cls(Reader.load(source, device) for source in sources)
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Reading]]:
         for first in range(0, len(pairs), AT_A_TIME):
@@ -54,13 +59,3 @@ def average(readings: Sequence[Reading]) -> Reading:
     logits = np.logaddexp.reduce([reading.log_probabilities for reading in readings])  # (2, N)
     longest = max(reading.max_answer for reading in readings)
     return replace(readings[0], logits=logits, max_answer=longest)
-
-
-def _check_tokenisers(members: Sequence[Reader], names: Sequence[str]) -> None:
-    for member, name in zip(members[1:], names[1:], strict=True):
-        if member._tokeniser() != members[0]._tokeniser():
-            raise InputError(
-                f"{names[0]} and {name} split a passage into different tokens, so their "
-                "probabilities cannot be averaged. Make an ensemble of readers that minirc "
-                "trained, or of DistilBERTs with the same tokenizer.json"
-            )

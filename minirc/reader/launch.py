@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +9,19 @@ import numpy as np
 
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
-from minirc.models.checkpoints import Checkpoint, find_checkpoint
-from minirc.reader.base import Reader, reader_in
-from minirc.reader.config import RECIPES, ReaderConfig
+from minirc.models.checkpoints import find_checkpoint
+from minirc.models.fields import names_of, refuse
+from minirc.reader.base import Reader
+from minirc.reader.config import RECIPES, ReaderConfig, TrainSettings
 from minirc.reader.pretrained import fine_tuning
-from minirc.reader.pretrained.bert_reader import ENCODER, PretrainedReader, is_published, load_bert
+from minirc.reader.pretrained.bert_reader import ENCODER, PretrainedReader, load_bert
 from minirc.reader.trainer import ReaderTrainer
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, answered, read_questions, read_vectors
 from minirc.squad.downloads import cached
 from minirc.squad.examples import hold_out, training_examples
-from minirc.training.fields import flag
 from minirc.training.launch import Options, Task
 from minirc.training.run import Files, Record
-from minirc.training.settings import LENGTHS, TrainSettings
 from minirc.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -41,6 +39,7 @@ def train(
     glove: PathLike | None = None,
     resume: bool = False,
     device: str = "cpu",
+    base: PathLike | None = None,
     **options: Any,
 ) -> dict[str, float]:
     """Train a reader into the folder `out`, as `minirc train` does. Returns its best scores.
@@ -50,30 +49,32 @@ def train(
     own, apart from its length and its workers. Ctrl-C saves the run before it raises
     KeyboardInterrupt.
     """
-    if model is not None:
-        given = {"preset": preset, "glove": glove} | options
-        _check_for_fine_tuning([name for name, value in given.items() if value is not None])
-        length = {} if options.keys() & LENGTHS else {"epochs": fine_tuning.EPOCHS}
-        options = options if resume else fine_tuning.RECIPE | length | options
-        options["model"] = str(model)
-    elif preset is not None or not resume:
-        options["preset"] = preset = preset or "bidaf"
-        options = options if resume else RECIPES.get(preset, {}) | options
+    if strays := options.keys() - names_of(ReaderConfig, TrainSettings):
+        raise TypeError(f"train has no option {min(strays)!r}")
+    if model is not None and glove is not None:
+        raise InputError("--model brings its own layers and word vectors, so leave out --glove")
     files = {"train": train, "dev": dev, "glove": glove}
-    best = ReadingTask().train(out, files, options, resume, device)
-    return {name: best[name] for name in ("step", "exact_match", "f1")}
+    options |= {"preset": preset, "model": model}
+    return ReadingTask(base).train(out, files, options, resume, device)
 
 
 class ReadingTask(Task):
-    settings = TrainSettings
+    kind, settings = Reader, TrainSettings
     smaller = "--batch-size, --hidden or --model"
     other_data = (
         "different questions from those now in --train and --dev, or on a version of minirc that "
         "read them differently; give it the same files"
     )
 
+    def recipe(self, options: Options) -> Options:
+        if "model" in options:
+            why = "--model brings its own layers and word vectors, so leave out {}"
+            refuse(options, ["preset", *names_of(ReaderConfig)], why)
+            return {"epochs": fine_tuning.EPOCHS} | fine_tuning.RECIPE
+        return {"preset": "bidaf"} | RECIPES.get(options.get("preset", ""), {})
+
     def new(
-        self, files: Files, options: Options, settings: TrainSettings, device: str
+        self, files: Files, options: Options, settings: Any, device: str
     ) -> tuple[Trainer, Record]:
         files = {"dev": None, "glove": None} | (
             files if "train" in files else _downloaded() | files
@@ -94,10 +95,11 @@ class ReadingTask(Task):
     def _fine_tuning(
         self, files: Files, source: str, settings: TrainSettings, device: str
     ) -> tuple[Trainer, Record]:
-        if find_checkpoint(source) is None and is_published(source):
+        if not (self.base or find_checkpoint(source)):
+            Reader.check_published(source)
             model, tokenizer = load_bert(source)
             reader: Reader = PretrainedReader(fine_tuning.with_answer_head(model), tokenizer)
-        elif not isinstance(reader := Reader.load(source), PretrainedReader):
+        elif not isinstance(reader := Reader.load(source, base=self.base), PretrainedReader):
             raise InputError(
                 f"{source} is a reader that was trained from a preset, and --model takes a BERT "
                 f"or a DistilBERT, such as {ENCODER}. To train a run for longer, use --resume"
@@ -111,11 +113,7 @@ class ReadingTask(Task):
         )
         return trainer, Record("fine-tuned", files, fingerprint, origin={"model": source})
 
-    def load(self, checkpoint: Checkpoint) -> tuple[Reader, Options]:
-        reader = reader_in(checkpoint)
-        return reader, asdict(reader.config) if isinstance(reader, WordReader) else {}
-
-    def trainer(self, subject: Any, data: Split, settings: TrainSettings) -> Trainer:
+    def trainer(self, subject: Any, data: Split, settings: Any) -> Trainer:
         if isinstance(subject, PretrainedReader):
             return fine_tuning.FineTuner(subject, data[0], settings, data[1])
         (questions, held_out), config = data, subject.config
@@ -157,14 +155,6 @@ class ReadingTask(Task):
             raise InputError(
                 f"the run in {folder} began on different vectors from those in {glove}; {fix}"
             )
-
-
-def _check_for_fine_tuning(given: list[str]) -> None:
-    settings = [field.name for field in fields(TrainSettings)]
-    if strays := [flag(name) for name in given if name not in settings]:
-        raise InputError(
-            f"--model brings its own layers and word vectors, so leave out {', '.join(strays)}"
-        )
 
 
 def _downloaded() -> Files:

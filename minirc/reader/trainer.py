@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd import Tensor
-from minirc.models.checkpoints import Checkpoint
+from minirc.reader.config import TrainSettings
 from minirc.reader.model import ReaderModel
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, evaluate
 from minirc.squad.batches import Ids, shuffled_groups
 from minirc.squad.corpus import Corpus
 from minirc.squad.examples import Example
-from minirc.training.settings import TrainSettings
 from minirc.training.trainer import Goal, Trainer
 from minirc.training.workers import Loss
 
@@ -41,7 +40,15 @@ def loss_of(model: ReaderModel, corpus: Corpus, group: Group, rows: range) -> Te
 
 
 class ReaderTrainer(Trainer):
-    goal = Goal("f1", 1, "held-out F1 %(f1).1f, exact match %(exact_match).1f", "questions")
+    settings: TrainSettings
+    goal = Goal(
+        score="f1",
+        sign=1,
+        summary="held-out F1 %(f1).1f, exact match %(exact_match).1f",
+        unit="questions",
+        curves={"f1": "F1", "exact_match": "exact match"},
+        axis="held-out score (%)",
+    )
 
     def __init__(
         self,
@@ -51,6 +58,7 @@ class ReaderTrainer(Trainer):
         held_out: Sequence[Question] = (),
     ) -> None:
         corpus = Corpus(examples, reader.batcher)
+        reader.length = int(corpus.passage_lengths.max())
         self.start(reader, corpus, partial(loss_of, reader.model, corpus), settings, held_out)
 
     def start(
@@ -62,7 +70,7 @@ class ReaderTrainer(Trainer):
         held_out: Sequence[Question],
     ) -> None:
         """For a reader of words or of word pieces. `corpus` knows the lengths of its texts."""
-        super().__init__(reader.model, loss, len(corpus), settings)
+        super().__init__(reader, loss, len(corpus), settings)
         self.reader, self.corpus, self.held_out = reader, corpus, held_out
         self._order: dict[tuple[int, bool], list[Ids]] = {}
 
@@ -84,6 +92,3 @@ class ReaderTrainer(Trainer):
 
     def score(self) -> dict[str, float]:
         return evaluate(self.held_out, self.reader.predict(self.held_out))
-
-    def checkpoint(self) -> Checkpoint:
-        return self.reader.checkpoint()

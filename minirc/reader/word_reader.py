@@ -2,23 +2,19 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cache
+from typing import Any, Self
 
 import numpy as np
 
 from minirc import nn
-from minirc.autograd import Tensor
-from minirc.autograd.support import random
-from minirc.errors import InputError
-from minirc.models.checkpoints import Checkpoint
-from minirc.models.same_code import changed_by_hand, check_example, example_of
+from minirc.autograd import Array, Tensor
 from minirc.reader.base import Reader
 from minirc.reader.config import ReaderConfig
 from minirc.reader.explain.labels import Words
 from minirc.reader.model import ReaderModel
-from minirc.reader.parts import own_parts
 from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens, WordVectors, tokenize
 from minirc.squad.batches import Batcher, sorted_groups
@@ -30,10 +26,13 @@ from minirc.squad.vocabulary import UNKNOWN, Vocabulary, fold
 logger = logging.getLogger(__name__)
 
 BATCH_TOKENS = 16_384  # at prediction; with fewer, the threads spend longer waiting for each other
+LENGTH = 128  # tokens in a checkpoint's example, until a trainer knows better
 
 
 class WordReader(Reader):
     model: ReaderModel
+    kind = None
+    how_to_store = "Register yours with @minirc.reader.part(slot, name), and choose it by that name"
 
     def __init__(
         self,
@@ -45,7 +44,7 @@ class WordReader(Reader):
     ) -> None:
         self.config, self.max_answer = config, config.max_answer
         self.batcher = Batcher(words, chars, config.max_word, common)
-        self._unknown = UnknownTextNotice()
+        self._unknown, self.length = UnknownTextNotice(), min(config.max_context, LENGTH)
         self.model = ReaderModel(config, embedding, len(chars))
 
     @classmethod
@@ -79,55 +78,32 @@ class WordReader(Reader):
         chars = Vocabulary.most_common(char_counts, config.max_chars)
         return cls(config, words, chars, embedding, Vocabulary.most_common(folded_counts, COMMON))
 
-    def checkpoint(self) -> Checkpoint:
-        table = nn.Embedding.from_pretrained(self.model.words.weight.data)
-        with random.preserved():
-            rebuilt = ReaderModel(self.config, table, len(self.batcher.chars))
-        own = [slot.replace("encoding", "encoder") for slot in own_parts(self.config)]
-        if change := changed_by_hand(self.model, rebuilt, own):
-            raise InputError(
-                f"cannot save this reader: {change}. A checkpoint stores only the names of its "
-                "parts. Register yours with @minirc.reader.part(slot, name), and choose it by that "
-                "name"
-            )
-        passage = [*self.batcher.words.items[:5], "Tom", "2", "owls", "in", "the", "wood", "."][:7]
-        tiny = [passage, ["Who", passage[1], passage[4]]]
-        description = {
+    def description(self) -> dict[str, Any]:
+        return {
             "config": asdict(self.config),
             "words": self.batcher.words.items,
             "chars": self.batcher.chars.items,
             "common": self.batcher.common.items,
             "frozen_words": not self.model.words.weight.requires_grad,
-            "example": example_of(self.model, self._on_words, tiny),
         }
-        return Checkpoint(description, self.model.state_dict())
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "WordReader":
-        saved, weights = checkpoint.description, checkpoint.weights
-        words, chars = Vocabulary(saved["words"]), Vocabulary(saved["chars"])
-        embedding = nn.Embedding.from_pretrained(weights["words.weight"], saved["frozen_words"])
-        if len(words) != len(embedding.weight):
+    def described(cls, description: Mapping[str, Any], weights: Mapping[str, Array]) -> Self:
+        words, chars = Vocabulary(description["words"]), Vocabulary(description["chars"])
+        table = nn.Embedding.from_pretrained(weights["words.weight"], description["frozen_words"])
+        if len(words) != len(table.weight):
             raise ValueError("its words and their vectors differ in number")
-        with random.preserved():
-            reader = cls(
-                ReaderConfig(**saved["config"]),
-                words,
-                chars,
-                embedding,
-                Vocabulary(saved.get("common", [])),
-            )
-        try:
-            reader.model.load_state_dict(weights)
-        except ValueError as error:
-            if own := own_parts(reader.config):
-                raise InputError(
-                    f"its weights do not fit your part {' or '.join(map(repr, own.values()))} as "
-                    f"that is now written ({error}); use the plugin that it was trained with"
-                ) from error
-            raise
-        check_example(saved, reader.model, reader._on_words)
-        return reader
+        common = Vocabulary(description.get("common", []))
+        return cls(ReaderConfig(**description["config"]), words, chars, table, common)
+
+    def example_input(self, text: list[str]) -> list[list[str]]:
+        return [list(tokenize(part).words[: self.length]) for part in text]
+
+    def example_output(self, tokens: list[list[str]]) -> Tensor:
+        return self._forward([Example(tuple(tokens[0]), tuple(tokens[1]))])
+
+    def _words_known(self) -> Iterable[str]:
+        return self.batcher.words.items[:1000]
 
     def _prepare(self, pairs: Sequence[tuple[str, str]]) -> list[Passage]:
         split = cache(self._split)  # a passage has several questions
@@ -155,10 +131,6 @@ class WordReader(Reader):
 
     def _forward(self, inputs: Sequence[Example]) -> Tensor:
         return self.model(self.batcher(inputs))
-
-    def _on_words(self, texts: Sequence[Sequence[str]]) -> Tensor:
-        passage, question = map(tuple, texts)
-        return self._forward([Example(passage, question)])
 
     def _words(self, window: Window, tokens: Tokens, question: str) -> Words:
         asked = window.input.question

@@ -22,7 +22,7 @@ def read_history(source: PathLike) -> History:
         return []
     try:
         rows = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-        if all(math.isfinite(row["seconds"] + row["loss"] + row.get("f1", 0)) for row in rows):
+        if all(math.isfinite(row["seconds"] + row["loss"]) for row in rows):
             return rows
     except (OSError, ValueError, LookupError, TypeError):
         pass
@@ -31,11 +31,10 @@ def read_history(source: PathLike) -> History:
 
 
 def used_as(source: PathLike, file: PathLike) -> str | None:
-    """The flag, "--train" or "--dev", under which this run's config.json names `file`, if any."""
-    for role in ("train", "dev"):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            files = json.loads((_folder(source) / CONFIG).read_bytes())["files"]
-            if Path(files[role]).samefile(file):
+    """The flag, such as "--train", under which this run's config.json names `file`, if any."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        for role, path in json.loads((_folder(source) / CONFIG).read_bytes())["files"].items():
+            if path and Path(path).exists() and Path(path).samefile(file):
                 return f"--{role}"
     return None
 

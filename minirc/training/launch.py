@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,11 +11,13 @@ from minirc.autograd.support import random
 from minirc.autograd.support.device import to_device
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
+from minirc.models import same_code
 from minirc.models.checkpoints import LATEST, Checkpoint, refusing_damage
-from minirc.training.fields import flag
+from minirc.models.fields import flag, take
+from minirc.models.trained import TrainedModel
 from minirc.training.folder import claimed, explaining_memory
 from minirc.training.run import Files, Record, Run
-from minirc.training.settings import LENGTHS, TrainSettings
+from minirc.training.settings import LENGTHS, Settings
 from minirc.training.sharing import sharing
 from minirc.training.trainer import Trainer
 
@@ -23,41 +25,53 @@ Options = dict[str, Any]
 
 
 class Task(ABC):
-    """A kind of model and its data. A *subject* is such a model, with its Module in `.model`."""
+    """A kind of model and its data. `base` is where a LoRA run's base model has moved to."""
 
-    settings: ClassVar[type[TrainSettings]]
+    kind: ClassVar[type[TrainedModel]]
+    settings: ClassVar[type[Settings]]
     smaller: ClassVar[str]  # the flags that make a run need less memory
     other_data: ClassVar[str]  # in a message: what a resumed run began on, if not on its files
+
+    def __init__(self, base: PathLike | None = None) -> None:
+        self.base = base
 
     def train(
         self, out: PathLike, given: dict[str, Any], options: Options, resume: bool, device: str
     ) -> dict[str, float]:
-        """Train into the folder `out`, on the files `given`. Returns the history's best row."""
+        """Train into the folder `out`, on the files `given`. Returns the best step's scores."""
         started, folder = time.monotonic(), Path(out)
         to_device(0, device)  # a missing GPU should not wait for the data to load
         files: Files = {name: str(Path(path).absolute()) for name, path in given.items() if path}
+        options = {name: value for name, value in options.items() if value is not None}
+        options |= {"model": str(options["model"])} if "model" in options else {}
         with claimed(folder, resume), explaining_memory(folder, self.smaller), fast():
             run = (self.resumed_run if resume else self.new_run)(folder, files, options, device)
-            with sharing(run.trainer, device):
-                run.finish(started)
+            if not run.is_finished:
+                run.trainer.rehearse()
+                with sharing(run.trainer, device):
+                    run.finish(started)
         assert run.best is not None
-        return run.best
+        return {name: run.best[name] for name in ("step", *sorted(run.trainer.goal.curves))}
 
     def new_run(self, folder: Path, files: Files, options: Options, device: str) -> Run:
-        names = {field.name for field in fields(self.settings)}
-        settings = self.settings(**{k: v for k, v in options.items() if k in names})
+        if self.base is not None and "model" not in options:
+            raise InputError("--base goes with --resume, or with a LoRA run as --model")
+        unwanted = LENGTHS if options.keys() & LENGTHS else ()
+        options = {k: v for k, v in self.recipe(options).items() if k not in unwanted} | options
+        settings = self.settings(**take(options, self.settings))
         random.seed(settings.seed)
-        for_model = {k: v for k, v in options.items() if k not in names}
-        return Run(folder, *self.new(files, for_model, settings, device))
+        return Run(folder, *self.new(files, options, settings, device))
 
     def resumed_run(self, folder: Path, files: Files, options: Options, device: str) -> Run:
         """A run keeps its own options, apart from its length and its workers."""
         path = folder / LATEST
         checkpoint = Checkpoint.load(path)
         with refusing_damage(path):
-            (subject, own), saved = self.load(checkpoint), checkpoint.training
+            subject, saved = self.kind.from_checkpoint(checkpoint, self.base), checkpoint.training
+            same_code.check_resuming(checkpoint.description, subject)
             record, settings = Record(**saved["record"]), self.settings(**saved["settings"])
-        own |= {"preset": record.preset} | record.origin | asdict(settings)
+        own = self.options_of(subject) | {"preset": record.preset} | record.origin
+        own |= asdict(settings)
         for name, value in options.items():
             if name not in (*LENGTHS, "workers") and value != own.get(name):
                 has = f"no {flag(name)}" if own.get(name) is None else f"{flag(name)} {own[name]}"
@@ -82,10 +96,14 @@ class Task(ABC):
             trainer.optimizer.load_state_dict(checkpoint.optimizer)
             random.generator.bit_generator.state = saved["random"]
         run = Run(folder, trainer, record)
-        run.resume(options)
+        run.resume(checkpoint, options)
         return run
 
     # What each kind of model supplies
+
+    @abstractmethod
+    def recipe(self, options: Options) -> Options:
+        """The defaults of a new run with these options. Refuses options that do not go together."""
 
     @abstractmethod
     def read(self, files: Files) -> tuple[Any, str]:
@@ -93,16 +111,16 @@ class Task(ABC):
 
     @abstractmethod
     def new(
-        self, files: Files, options: Options, settings: TrainSettings, device: str
+        self, files: Files, options: Options, settings: Settings, device: str
     ) -> tuple[Trainer, Record]:
         """The trainer of an untrained model with these options, and its run's empty record."""
 
     @abstractmethod
-    def load(self, checkpoint: Checkpoint) -> tuple[Any, Options]:
-        """The subject in a checkpoint, and the options that it was built with."""
+    def trainer(self, subject: Any, data: Any, settings: Settings) -> Trainer: ...
 
-    @abstractmethod
-    def trainer(self, subject: Any, data: Any, settings: TrainSettings) -> Trainer: ...
+    def options_of(self, subject: Any) -> Options:
+        """Those that a resumed run's model was built with."""
+        return subject.description()["config"]
 
     def check_files(self, subject: Any, old: Files, new: Files, folder: Path) -> None:  # noqa: B027
         """Refuse a file that a resumed run is given and cannot use, apart from its data."""

@@ -7,45 +7,31 @@ from matplotlib.ticker import MaxNLocator
 
 from minirc.files.pictures import literal, new_figure, save_figure
 from minirc.files.writing import PathLike
+from minirc.training.trainer import Goal
 
 
-def learning_curve(history: Sequence[Mapping[str, float]], title: str = "") -> Figure:
+def learning_curve(history: Sequence[Mapping[str, float]], goal: Goal, title: str = "") -> Figure:
     """The training loss and the held-out scores, from the rows of a run's metrics.jsonl."""
-    figure = new_figure(8, 3)
-    losses, scores = figure.subplots(1, 2, sharex=True)
-    losses.plot([row["step"] for row in history], [row["loss"] for row in history], ".-", ms=2)
-    losses.set(xlabel="step", ylabel="training loss", xlim=(0, None), ylim=(0, None))
-    scored = [row for row in history if "f1" in row]
-    for key, label in (("f1", "F1"), ("exact_match", "exact match")):
-        scores.plot(
-            [row["step"] for row in scored], [row[key] for row in scored], ".-", label=label
-        )
-    scores.set(xlabel="step", ylabel="held-out score (%)", ylim=(0, 102))
-    scores.legend()
-    for axes in (losses, scores):
+    figure = new_figure(8, 3) if goal.axis else new_figure(6, 3.4)
+    panels = figure.subplots(1, 2 if goal.axis else 1, sharex=True, squeeze=False)[0]
+    for key, label in {"loss": "training", **goal.curves}.items():
+        steps, values = ([row[k] for row in history if key in row] for k in ("step", key))
+        axes, size = (panels[0], 2) if key == "loss" else (panels[-1], 4)
+        axes.plot(steps, values, "o-", label=label, markersize=size)
+    panels[0].set(ylabel="loss (nats)", xlim=(0, None))
+    if goal.axis:
+        panels[0].set(ylabel="training loss", ylim=(0, None))
+        panels[1].set(ylabel=goal.axis, ylim=(0, 102))
+    panels[-1].legend()
+    for axes in panels:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        axes.set(xlabel="step")
         axes.grid(alpha=0.3)
     figure.suptitle(literal(title))
     return figure
 
 
-def loss_curve(history: Sequence[Mapping[str, float]], title: str = "") -> Figure:
-    """A language model's loss on its training text and on the held-out text."""
-    figure = new_figure(6, 3.4)
-    axes = figure.subplots()
-    for key, label, style in (("loss", "training", ".-"), ("held_out_loss", "held out", "o-")):
-        rows = [row for row in history if key in row]
-        axes.plot(
-            [row["step"] for row in rows], [row[key] for row in rows], style, label=label, ms=4
-        )
-    axes.set(xlabel="step", ylabel="loss (nats per token)", xlim=(0, None), title=literal(title))
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-    axes.grid(alpha=0.3)
-    axes.legend()
-    return figure
-
-
 def save_curve(
-    history: Sequence[Mapping[str, float]], title: str, path: PathLike, score: str = "f1"
+    history: Sequence[Mapping[str, float]], goal: Goal, title: str, path: PathLike
 ) -> None:
-    save_figure((learning_curve if score == "f1" else loss_curve)(history, title), path)
+    save_figure(learning_curve(history, goal, title), path)

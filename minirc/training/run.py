@@ -13,9 +13,11 @@ import numpy as np
 
 from minirc.autograd.support import random
 from minirc.errors import InputError
+from minirc.files import plugins
 from minirc.files.writing import write_json, write_text
-from minirc.models.checkpoints import BEST, FORMAT, LATEST, Checkpoint
+from minirc.models.checkpoints import BEST, FORMAT, LATEST, Checkpoint, fingerprint
 from minirc.training.folder import CONFIG, CURVE, METRICS
+from minirc.training.history import read_history
 from minirc.training.progress import Interrupted, ProgressBar, deferred_signals
 from minirc.training.settings import LENGTHS
 from minirc.training.trainer import Trainer
@@ -47,6 +49,7 @@ class Run:
     def __init__(self, folder: Path, trainer: Trainer, record: Record) -> None:
         self.folder, self.trainer, self.record = folder, trainer, record
         self._stop_here = False
+        self._loaded: Checkpoint | None = None  # the model as it was saved, until the next step
 
     @property
     def best(self) -> dict[str, float] | None:
@@ -63,10 +66,18 @@ class Run:
         trainer = self.trainer
         return trainer.settings.share_done(trainer.steps, self.record.seconds, trainer.epoch_size)
 
-    def resume(self, options: Mapping[str, Any]) -> None:
+    @property
+    def is_finished(self) -> bool:
+        """Whether the last step has been taken, and scored."""
+        if self.share_done < 1 or self.record.losses:
+            return False
+        return self.trainer.goal.score in self.record.history[-1]
+
+    def resume(self, latest: Checkpoint, options: Mapping[str, Any]) -> None:
         """Check the folder of a run that was just loaded, and take any new length in `options`."""
         trainer, saved = self.trainer, self.trainer.settings
-        self._check_best()
+        self._loaded = Checkpoint(latest.description, latest.weights)
+        self._check_best(self._loaded)
         if options.keys() & LENGTHS:
             length: dict[str, Any] = {name: options.get(name) for name in LENGTHS}
             trainer.settings = replace(saved, **length)
@@ -80,25 +91,24 @@ class Run:
             "--minutes, which count from the run's start",
             trainer.steps,
         )
+        if read_history(self.folder) != self.record.history:
+            self._report(latest.description)
 
-    def _check_best(self) -> None:
+    def _check_best(self, latest: Checkpoint) -> None:
         """The best checkpoint must be the model that the record has the best score for."""
         path, record, best = self.folder / BEST, self.record, self.best
         if best is None:
             return
+        with suppress(InputError):
+            if record.best_fingerprint in (fingerprint(Checkpoint.load(path).weights), None):
+                return
         if best["step"] == self.trainer.steps:  # the same weights, so whatever befell it is undone
-            self.trainer.checkpoint().save(path)
+            latest.save(path)
         elif not path.exists():
             logger.warning("%s is gone, so the best model is chosen from this step on", path)
             record.best_since = self.trainer.steps
-            if self.best is not None:
-                checkpoint = self.trainer.checkpoint()
-                record.best_fingerprint = checkpoint.fingerprint()
-                checkpoint.save(path)
+            self.save(is_best=self.best is not None)
         else:
-            with suppress(InputError):
-                if record.best_fingerprint in (Checkpoint.load(path).fingerprint(), None):
-                    return
             raise InputError(
                 f"{path} is damaged, or is not this run's model of step {best['step']}; copy it "
                 "again, or move it out of the folder to have the best model chosen from this step "
@@ -116,6 +126,7 @@ class Run:
                     self.save()
                     raise Interrupted(signals[0], trainer.steps)
                 loss, count = trainer.step(self.share_done)
+                self._loaded = None
                 record.seconds = time.monotonic() - origin
                 record.losses.append(loss)
                 bar.advance(self.share_done, loss, count)
@@ -127,7 +138,7 @@ class Run:
                         saved = self.score()
                 elif time.monotonic() - saved > SAVE_SECONDS:
                     saved = self.save()
-            if record.losses or trainer.goal.score not in record.history[-1]:  # score the last step
+            if not self.is_finished:
                 with bar.lifted():
                     self.score()
 
@@ -145,7 +156,11 @@ class Run:
             self.log()
         row = self.record.history[-1]
         self._check_finite()
-        row |= self.trainer.score()
+        try:
+            row |= self.trainer.score()
+        except Exception:
+            self.save()  # the steps since the last checkpoint are not lost
+            raise
         logger.info("step %(step)d: loss %(loss).3f, " + self.trainer.goal.summary, row)
         return self.save(is_best=row is self.best)
 
@@ -156,9 +171,9 @@ class Run:
         """
         trainer, record = self.trainer, self.record
         self._check_finite()
-        model = trainer.checkpoint()
+        model = self._loaded or trainer.subject.checkpoint(trainer.subject.base)
         if is_best:
-            record.best_fingerprint = model.fingerprint()
+            record.best_fingerprint = fingerprint(model.weights)
         training = {
             "record": asdict(record),
             "settings": asdict(trainer.settings),
@@ -169,10 +184,16 @@ class Run:
         latest.save(self.folder / LATEST)
         if is_best:
             model.save(self.folder / BEST)
+        self._report(model.description)
+        return time.monotonic()
 
+    def _report(self, model: Mapping[str, Any]) -> None:
+        """Write the files that are for people."""
+        trainer, record = self.trainer, self.record
         config = {"format": FORMAT, "preset": record.preset, "files": record.files}
+        config |= {"plugins": list(map(str, plugins.imported))}
         config |= {"origin": record.origin} if record.origin else {}
-        config |= {"model": model.description["config"], "training": training["settings"]}
+        config |= {"model": model["config"], "training": asdict(trainer.settings)}
         rows = "".join(json.dumps(row) + "\n" for row in record.history)
         with _only_warning():
             write_json(self.folder / CONFIG, config)
@@ -182,8 +203,7 @@ class Run:
             with _only_warning():
                 from minirc.training.learning_curve import save_curve  # matplotlib is slow to load
 
-                save_curve(record.history, record.preset, self.folder / CURVE, trainer.goal.score)
-        return time.monotonic()
+                save_curve(record.history, trainer.goal, record.preset, self.folder / CURVE)
 
     def _check_finite(self) -> None:
         if not all(np.isfinite(p.data).all() for p in self.trainer.optimizer.parameters):

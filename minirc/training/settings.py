@@ -4,23 +4,20 @@ import math
 from dataclasses import dataclass
 
 from minirc.errors import InputError
-from minirc.training.fields import real, validate, whole
+from minirc.models.fields import real, validate, whole
 
 LENGTHS = ("epochs", "steps", "minutes")
 DEFAULT_EPOCHS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainSettings:
-    """The hyperparameters of training.
+class Settings:
+    """Give at most one of `epochs`, `steps` and `minutes`. Each counts from the run's start."""
 
-    Give at most one of `epochs`, `steps` and `minutes`. Each counts from the run's start.
-    """
-
-    epochs: int | None = whole(None, f"passes over the training file (default: {DEFAULT_EPOCHS})")
+    epochs: int | None = whole(None, "passes over the training data")
     steps: int | None = whole(None, "batches to train on")
     minutes: float | None = real(None, "time to train for")
-    batch_size: int = whole(32, "questions in a batch")
+    batch_size: int = whole(32, "examples in a batch")
     lr: float = real(0.001, "Adam's learning rate")
     muon_lr: float = real(
         0.0, "Muon's learning rate for the weight matrices; with 0, Adam trains them", least=0
@@ -30,14 +27,9 @@ class TrainSettings:
     )
     warmup: int = whole(0, "steps over which the learning rates rise from 0", least=0)
     cooldown: float = real(
-        0.0,
-        "the final fraction of the run, over which the learning rates fall to 0",
-        least=0,
-        most=1,
+        0.0, "the final fraction of the run, over which the learning rates fall to 0", 0, 1
     )
     clip: float = real(5.0, "gradient clipping: the maximum norm of the whole gradient")
-    crop: float = real(0.0, "the first fraction of the run, in which passages are cropped", 0, 1)
-    crop_length: int = whole(56, "tokens in a cropped passage")
     workers: int | None = whole(
         None,
         "processes that share each batch (default: one for each core, or fewer if the batch "

@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from minirc import nn, optim
+from minirc import optim
 from minirc.errors import InputError
-from minirc.models.checkpoints import Checkpoint
-from minirc.training.settings import TrainSettings
+from minirc.models.trained import TrainedModel
+from minirc.training.settings import Settings
 from minirc.training.workers import Loss, Workers, one_thread_beside
 
 
@@ -25,17 +25,20 @@ class Goal:
     sign: int  # 1 if more is better, and -1 if less is
     summary: str  # how the scores are reported, as a %-format
     unit: str  # what a step counts, for the progress bar
+    curves: dict[str, str]  # the scores in the learning curve, each with its label
+    axis: str | None = None  # the label of their axis, if they are percentages and not losses
 
 
 class Trainer(ABC):
-    """Trains `model` in place, one `step()` at a time. `epoch_size` counts its examples."""
+    """Trains `subject` in place, one `step()` at a time. `epoch_size` counts its examples."""
 
     goal: ClassVar[Goal]
 
     def __init__(
-        self, model: nn.Module, loss: Loss, epoch_size: int, settings: TrainSettings
+        self, subject: TrainedModel, loss: Loss, epoch_size: int, settings: Settings
     ) -> None:
-        self.model, self.loss = model.train(), loss
+        model = subject.model.train()
+        self.subject, self.model, self.loss = subject, model, loss
         self.epoch_size, self.settings = epoch_size, settings
         self.optimizer: optim.Optimizer = (
             optim.Muon(model, settings.lr, settings.muon_lr, settings.weight_decay)
@@ -73,6 +76,10 @@ class Trainer(ABC):
         loss.backward()
         return loss.item()
 
+    def rehearse(self) -> None:
+        """Whatever could refuse the run after some steps must do so here, before the first."""
+        self.subject.check_described()
+
     def size(self, batch: Any) -> int:
         """How many of the goal's units the batch holds."""
         return len(batch)
@@ -88,7 +95,3 @@ class Trainer(ABC):
     @abstractmethod
     def score(self) -> dict[str, Any]:
         """The scores on the held-out data."""
-
-    @abstractmethod
-    def checkpoint(self) -> Checkpoint:
-        """The model as it is now."""

@@ -5,6 +5,7 @@ and the results are added up, weighted by their numbers of rows. This process is
 weights and gradients pass through shared memory, and all else through each worker's pipes.
 """
 
+import copyreg
 import logging
 import math
 import os
@@ -14,6 +15,7 @@ import sys
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -26,6 +28,7 @@ from minirc.autograd.support.memory import reuse_freed_memory
 from minirc.autograd.support.modes import Verdicts, fast, fusing, switched, traced
 from minirc.errors import InputError
 from minirc.files import plugins
+from minirc.patching import Forwarding
 from minirc.training.shared_memory import attached, new_block, views
 
 Loss = Callable[[Any, range], Tensor]  # the mean loss of some rows of a batch
@@ -56,6 +59,8 @@ class Workers(ExitStack):
         self.loss, self.parameters, self.blas = loss, parameters, ThreadpoolController()
         for module in plugins.modules():
             cloudpickle.register_pickle_by_value(module)
+        by_name: Any = lambda package: (import_module, (package.__name__,))  # noqa: E731
+        copyreg.pickle(Forwarding, by_name)  # a plugin's `import minirc`
         job = cloudpickle.dumps((loss, parameters))
         with ExitStack() as started:  # if one fails to start, the others are stopped
             memory, address, passed_on = started.enter_context(new_block(parameters, count))

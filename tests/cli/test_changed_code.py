@@ -38,6 +38,9 @@ class Checkout:
         path.write_text(source.replace(old, new), "utf-8")
         shutil.rmtree(path.parent / "__pycache__", ignore_errors=True)
 
+    def undo(self):
+        shutil.copytree(ROOT / "minirc", self.folder / "minirc", dirs_exist_ok=True)
+
     def plugin(self, text):
         opening = "import minirc\nfrom minirc import nn\n"
         (self.folder / "mine.py").write_text(opening + text, "utf-8")
@@ -79,7 +82,7 @@ def test_an_edited_layer_trains_and_its_run_needs_that_edit(checkout, file, old,
     checkout.edit(file, new, old)
     for command in (PREDICT, ("train", "--resume", "--steps", "31", "--out", "run")):
         refusal = checkout.run(*command, status=1).stderr
-        assert "source has been edited" in refusal
+        assert f"{file} is edited" in refusal
         assert "--allow-changed-code" in refusal
     assert (checkout.folder / "answers.json").read_bytes() == answers
     assert "may be poor" in checkout.run(*PREDICT, "--allow-changed-code").stderr
@@ -136,4 +139,34 @@ def test_a_language_model_needs_the_norm_that_it_was_trained_with(checkout):
     checkout.run(*LM_TRAIN, *plugin)
     assert checkout.run(*GENERATE, "--model", "run", *plugin).stdout.startswith("The")
     refused = checkout.run(*GENERATE, "--model", "run", status=1)
-    assert (refused.stdout, "a plugin or a patch" in refused.stderr) == ("", True)
+    assert (refused.stdout, "missing: mine.py. Add --plugin mine.py" in refused.stderr) == (
+        "",
+        True,
+    )
+
+
+SMALL = "--dim=16", "--heads=2", "--num-layers=1", "--batch-size=2", "--workers=1"
+WINDOW = "nn/causal_attention.py", "len(j), self.window)", "len(j), 16)"
+
+
+def refuses_the_run(checkout, *named):
+    for command in ((*GENERATE, "--model=run"), ("lm", "train", "--resume", "--out=run")):
+        refusal = checkout.run(*command, status=1).stderr
+        assert all(words in refusal for words in named), refusal
+        assert "damaged" not in refusal
+
+
+def test_a_window_edited_into_the_mask_is_needed_to_open_or_resume(checkout):
+    checkout.edit(*WINDOW)
+    checkout.run(*LM_TRAIN, *SMALL)
+    checkout.run(*GENERATE, "--model=run")
+    checkout.undo()
+    refuses_the_run(checkout, "output has changed", f"when it was saved: {WINDOW[0]} is edited")
+
+
+def test_an_edited_tokenizer_is_needed_to_open_or_resume(checkout):
+    checkout.edit("lm/bpe.py", "\nWORD = ", '\nWORD = re.compile(r".+|\\n")\nUNUSED = ')
+    checkout.run(*LM_TRAIN, *SMALL, "--context=16", "--tokenizer=bpe", "--vocabulary=300")
+    checkout.run(*GENERATE, "--model=run")
+    checkout.undo()
+    refuses_the_run(checkout, "split into tokens", "when it was saved: lm/bpe.py is edited")

@@ -89,6 +89,8 @@ def test_a_lora_run_stores_its_adapters_and_knows_its_base(text, base, tmp_path,
         assert json.loads(capsys.readouterr().out) == pytest.approx(expected)
     assert main([*command, f"--model={whole}", f"--base={moved}"]) == 1
 
+    train(tmp_path / "next", text=text, model=run, base=moved, steps=1, lr=1e-9)
+    assert evaluate(LanguageModel.load(tmp_path / "next"), TEXT) == pytest.approx(expected, 1e-4)
     train(run, resume=True, base=moved, steps=3)
     assert LanguageModel.load(run / "latest.safetensors").generate("the", 1)
 

@@ -11,7 +11,7 @@ from minirc.reader import PRESETS
 from minirc.reader.parts import PARTS
 from tests.support.readers import tiny_reader
 
-REFUSAL = r"output has changed.*edited.*plugin.*--allow-changed-code.*allow_changed_code\(\)"
+REFUSAL = r"(has changed|now fails).*hanged code.*--allow-changed-code.*allow_changed_code\(\)"
 
 
 class Halved(nn.BiDAF):
@@ -117,7 +117,7 @@ def test_a_part_that_draws_its_own_random_numbers_still_opens(tmp_path, monkeypa
 
 def test_an_older_checkpoint_opens_on_any_code_and_names_its_patches(tmp_path, monkeypatch, caplog):
     checkpoint = scrambled(tiny_reader()).checkpoint()
-    del checkpoint.description["example"]
+    del checkpoint.description["example"], checkpoint.description["changed_code"]
     checkpoint.description["patched"] = ["BiDAF.similarity"]
     monkeypatch.setattr("minirc.models.checkpoints.FORMAT", 1)
     checkpoint.save(tmp_path / "model")

@@ -100,7 +100,7 @@ def test_members_must_share_a_tokeniser(both, tmp_path, capsys):
     alone = Reader.load("cased").answer(CONTEXT, QUESTION)
     twice = Ensemble.load(["cased", "copy"]).answer(CONTEXT, QUESTION)
     assert (twice.text, twice.probability) == (alone.text, pytest.approx(alone.probability))
-    with pytest.raises(InputError, match="member 1 and member 2 split a passage into different"):
+    with pytest.raises(InputError, match="cased and uncased split a passage into different"):
         Ensemble([Reader.load("cased"), Reader.load("uncased")])
     assert main([*ASK, *both, "--model", "cased"]) == 1
     assert "a and cased split a passage into different tokens" in capsys.readouterr().err

@@ -62,7 +62,7 @@ def test_a_run_writes_its_folder_and_returns_its_best_scores(
     names = "best.safetensors config.json latest.safetensors learning-curve.png metrics.jsonl"
     assert sorted(os.listdir(out)) == names.split()
     config = json.loads((out / "config.json").read_bytes())
-    assert (config["format"], config["model"]["attention"]) == (2, "basic")
+    assert (config["format"], config["model"]["attention"]) == (3, "basic")
     rows = outcome(out)[2]
     assert [row["step"] for row in rows] == [5, 10]
     assert scores["f1"] == max(row["f1"] for row in rows)

@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import pytest
 
+from minirc.reader.trainer import ReaderTrainer
 from minirc.training.learning_curve import learning_curve
 
 
@@ -11,7 +12,7 @@ def test_the_curves_are_the_losses_of_all_rows_and_the_scores_of_the_scored_ones
         {"step": 100, "seconds": 2, "loss": 4.0, "f1": 30.0, "exact_match": 20.0},
         {"step": 120, "seconds": 3, "loss": 3.5, "f1": 100.0, "exact_match": 25.0},
     ]
-    losses, scores = learning_curve(history).axes
+    losses, scores = learning_curve(history, ReaderTrainer.goal).axes
     assert [line.get_xydata().tolist() for line in losses.lines] == [
         [[50, 7.5], [100, 4.0], [120, 3.5]]
     ]
@@ -26,7 +27,7 @@ def test_the_curves_are_the_losses_of_all_rows_and_the_scores_of_the_scored_ones
 @pytest.mark.parametrize("steps", [2, 50, 3350, 17_652, 22_603, 175_000, 2_000_000])
 def test_steps_are_labelled_with_whole_numbers_that_stand_apart(steps):
     history = [{"step": step, "loss": 3, "f1": 60, "exact_match": 50} for step in (1, steps)]
-    figure = learning_curve(history)
+    figure = learning_curve(history, ReaderTrainer.goal)
     figure.draw_without_rendering()
     for axes in figure.axes:
         assert all(tick == int(tick) for tick in axes.get_xticks())

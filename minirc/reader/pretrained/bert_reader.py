@@ -6,31 +6,26 @@ self-attention is all that it needs. B: batch, N: word pieces.
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from minirc import nn
-from minirc.autograd import Tensor
+from minirc.autograd import Array, Tensor
 from minirc.errors import InputError
-from minirc.files.hub import is_hub_id, tokenizer_from
+from minirc.files.hub import tokenizer_from
 from minirc.files.reading import from_extra
 from minirc.files.writing import PathLike
 from minirc.models import huggingface
-from minirc.models.checkpoints import Checkpoint
-from minirc.models.same_code import check_example, example_of
 from minirc.reader.base import Reader
 from minirc.reader.explain.labels import Words
 from minirc.reader.windows import Passage, Window, split_windows
 from minirc.squad import Tokens
 from minirc.squad.batches import padded, sorted_groups
 from minirc.squad.unknown import UnknownTextNotice
-from minirc.training.folder import METRICS
-from minirc.training.published import check_rebuilt, holding
 
 logger = logging.getLogger(__name__)
 
@@ -62,24 +57,27 @@ class PretrainedReader(Reader):
             )
         self.model, self.tokenizer = model, tokenizer
         tokenizer.encode_special_tokens = True  # a typed "[SEP]" is text
-        self.window_size = min(WINDOW, model.options.context)
+        self.window_size = self.length = min(WINDOW, model.options.context)
         self.max_question = min(MAX_QUESTION, self.window_size // 2)
         self._unknown = UnknownTextNotice()
 
-    def checkpoint(self) -> Checkpoint:
-        config, sep = asdict(self.model.options), self.tokenizer.token_to_id("[SEP]")
-        check_rebuilt(self.model, lambda: nn.BERT(**config), "save")
-        ids = np.random.default_rng(0).integers(config["vocabulary"], size=6).tolist()
-        example = example_of(self.model, self.model, [[*ids[:2], sep, *ids[2:]]])
-        description = {"config": config, "tokenizer": self.tokenizer.to_str(), "example": example}
-        return Checkpoint({"kind": self.kind, **description}, self.model.state_dict())
+    def description(self) -> dict[str, Any]:
+        return {"config": asdict(self.model.options), "tokenizer": self.tokenizer.to_str()}
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "PretrainedReader":
-        saved = checkpoint.description
-        model = holding(lambda: nn.BERT(**saved["config"]), checkpoint.weights)
-        check_example(saved, model, model)
-        return cls(model, tokenizer_from(saved["tokenizer"]))
+    def described(cls, description: Mapping[str, Any], weights: Mapping[str, Array]) -> Self:
+        return cls(nn.BERT(**description["config"]), tokenizer_from(description["tokenizer"]))
+
+    def example_input(self, text: list[str]) -> list[list[int]]:
+        passage, question = (self.pieces(part).ids for part in text)
+        cls, sep = map(self.tokenizer.token_to_id, ("[CLS]", "[SEP]"))
+        return [[*[cls, *question[: self.max_question], sep, *passage][: self.length - 1], sep]]
+
+    def example_output(self, tokens: list[list[int]]) -> Tensor:
+        return self.model(np.array(tokens))
+
+    def _words_known(self) -> Iterable[str]:
+        return sorted(self.tokenizer.get_vocab())
 
     def export(self, out: PathLike) -> None:
         published = huggingface.Published(self.model, self.tokenizer)
@@ -108,9 +106,7 @@ class PretrainedReader(Reader):
         return windows
 
     @classmethod
-    def _open_published(cls, source: PathLike) -> "PretrainedReader | None":
-        if not is_published(source):
-            return None
+    def from_published(cls, source: PathLike) -> Self:
         model, tokenizer = load_bert(source)
         if model.output is None:
             raise InputError(
@@ -159,8 +155,3 @@ def load_bert(source: PathLike) -> tuple[nn.BERT, Any]:
     """
     published = huggingface.load(source, nn.BERT)
     return published.model, published.tokenizer
-
-
-def is_published(source: PathLike) -> bool:
-    path = Path(source).expanduser()  # a run's folder has a config.json too
-    return is_hub_id(source) or ((path / "config.json").is_file() and not (path / METRICS).exists())

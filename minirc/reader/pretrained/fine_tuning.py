@@ -15,13 +15,13 @@ from minirc import nn
 from minirc.autograd import Array, Mask, Tensor
 from minirc.errors import InputError
 from minirc.files.reading import counted
+from minirc.models.weights import holding
+from minirc.reader.config import TrainSettings
 from minirc.reader.pretrained.bert_reader import PretrainedReader
 from minirc.reader.trainer import Group, ReaderTrainer
 from minirc.squad import Question
 from minirc.squad.batches import Ids, padded
 from minirc.squad.cropping import cropped
-from minirc.training.published import holding
-from minirc.training.settings import TrainSettings
 
 logger = logging.getLogger(__name__)
 
