@@ -12,7 +12,7 @@ from minirc import nn
 from minirc.autograd import Array, fast, log_softmax, no_grad
 from minirc.autograd.support.modes import Verdicts
 from minirc.errors import InputError
-from minirc.training.fields import real, validate, whole
+from minirc.models.fields import real, validate, whole
 
 TEMPERATURE = 0.8
 
