@@ -34,12 +34,8 @@ class Conv1d(Module):
             raise ValueError("Conv1d: every size must be 1 or more")
         if in_channels % groups or out_channels % groups:
             raise ValueError(f"Conv1d: {groups} groups cannot share the channels evenly")
-        self.in_channels, self.groups, self.stride, self.dilation = (
-            in_channels,
-            groups,
-            stride,
-            dilation,
-        )
+        self.in_channels, self.groups = in_channels, groups
+        self.stride, self.dilation = stride, dilation
         self.reach = reach = dilation * (kernel_size - 1) + 1  # the steps that one window spans
         named = {"valid": (0, 0), "same": ((reach - 1) // 2, reach // 2), "causal": (reach - 1, 0)}
         if padding not in named and (isinstance(padding, str) or padding < 0):

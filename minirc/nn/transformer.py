@@ -48,11 +48,8 @@ class Residual(Module):
         return self.norm(x + self.dropout(f(x)))
 
 
-class TransformerEncoderLayer(Module):
-    """Self-attention, then the feed-forward network, each with a residual connection and a norm.
-
-    It is like `torch.nn.TransformerEncoderLayer`: post-norm, or pre-norm with `norm_first`.
-    """
+class Block(Module):
+    """The sub-layers of the two kinds of block below. Only a decoder's has cross-attention."""
 
     def __init__(
         self,
@@ -66,8 +63,17 @@ class TransformerEncoderLayer(Module):
         eps: float = 1e-5,
     ) -> None:
         self.attention = MultiheadAttention(dim, heads)
+        if is_decoder := isinstance(self, TransformerDecoderLayer):
+            self.cross_attention = MultiheadAttention(dim, heads)
         self.feed_forward = FeedForward(dim, feed_forward, activation)
-        self.residuals = [Residual(dim, dropout, norm_first, eps) for _ in range(2)]
+        self.residuals = [Residual(dim, dropout, norm_first, eps) for _ in range(2 + is_decoder)]
+
+
+class TransformerEncoderLayer(Block):
+    """Self-attention, then the feed-forward network, each with a residual connection and a norm.
+
+    It is like `torch.nn.TransformerEncoderLayer`: post-norm, or pre-norm with `norm_first`.
+    """
 
     @takes(x="B N D", mask="B N")
     def forward(self, x: Tensor, mask: Mask | None = None, **sight: Unpack[Sight]) -> Tensor:
@@ -76,27 +82,11 @@ class TransformerEncoderLayer(Module):
         return self.residuals[1](x, self.feed_forward)  # (B, N, D)
 
 
-class TransformerDecoderLayer(Module):
+class TransformerDecoderLayer(Block):
     """Causal self-attention, cross-attention to the memory, and then the feed-forward network.
 
     The *memory* is the encoder's output. The layer is like `torch.nn.TransformerDecoderLayer`.
     """
-
-    def __init__(
-        self,
-        dim: int,
-        heads: int,
-        *,
-        feed_forward: int | None = None,
-        dropout: float = 0.0,
-        activation: str = "relu",
-        norm_first: bool = False,
-        eps: float = 1e-5,
-    ) -> None:
-        self.attention = MultiheadAttention(dim, heads)
-        self.cross_attention = MultiheadAttention(dim, heads)
-        self.feed_forward = FeedForward(dim, feed_forward, activation)
-        self.residuals = [Residual(dim, dropout, norm_first, eps) for _ in range(3)]
 
     @takes(x="B N D", mask="B N")
     def forward(

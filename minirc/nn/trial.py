@@ -1,4 +1,4 @@
-"""Trying a GPT's new part on a few tokens, so that a mistake shows before any training."""
+"""Trying a new part on a few tokens, so that a mistake shows before any training."""
 
 import inspect
 import logging
@@ -14,7 +14,7 @@ from minirc.autograd.support.device import agree
 from minirc.errors import InputError
 from minirc.nn.cache import KVCache
 from minirc.nn.module import Module, drawing, evaluating
-from minirc.nn.probes.taps import attention_layers, unwatched
+from minirc.nn.probes.taps import attention_layers, record_attention, unwatched
 
 logger = logging.getLogger(__name__)
 
@@ -22,38 +22,39 @@ TOKENS, TOLERANCE = 6, 1e-3
 
 
 @contextmanager
-def trying(layer: Any, what: str) -> Iterator[None]:
-    """Running the part inside this block leaves no trace."""
+def trying(layer: Any, what: str, names: str, *arguments: Any) -> Iterator[list[Any]]:
+    """Gives the part's results for these arguments. Running it in this block leaves no trace."""
     if not (isinstance(layer, Module) and hasattr(layer, "forward")):
         raise InputError(f"{what} must be a subclass of nn.Module with a `forward`")
+    try:
+        inspect.signature(layer.forward).bind(*arguments)
+    except TypeError as error:
+        raise InputError(f"{what} needs `def forward(self, {names})`: {error}") from error
     buffers = {name: array.copy() for name, array in layer.named_buffers()}
     with no_grad(), plain(), unwatched(), evaluating(layer), random.preserved():
-        yield
+        with record_attention(layer), np.errstate(all="ignore"):
+            result = layer(*arguments)
+        results = list(result) if isinstance(result, tuple | list) else [result]
+        if not isinstance(results[0], Tensor):
+            raise InputError(f"{what} must return a Tensor, not {type(results[0]).__name__}")
+        yield results
     layer.set_buffers(buffers)
 
 
 def try_out(layer: Any, what: str, options: Any, run: Callable[..., Tensor], first: bool) -> None:
-    """Check its shapes, and name its map. For the `first` layer of a kind, check values too."""
+    """Check a GPT's part, and name its map. The `first` layer of a kind is checked most."""
     shape = (2, min(TOKENS, options.context), options.dim)
     x = Tensor(np.random.default_rng(0).standard_normal(shape, np.float32))
-    with trying(layer, what), np.errstate(all="ignore"):
-        try:
-            inspect.signature(layer.forward).bind(x)
-        except TypeError as error:
-            raise InputError(f"{what} needs `def forward(self, x)`: {error}") from error
-        result = layer(x)
-        output, *others = result if isinstance(result, tuple | list) else [result]
-        if not isinstance(output, Tensor) or output.shape != shape:
-            found = output.shape if isinstance(output, Tensor) else type(output).__name__
-            raise InputError(f"on a trial input, {what} returned {found}; expected {shape}")
+    with trying(layer, what, "x", x) as (output, *maps):
+        if output.shape != shape:
+            raise InputError(f"on a trial input, {what} returned {output.shape}; expected {shape}")
         if first and drawing.get() and shape[1] > 1:
             _check_causal(layer, what, x, run)
-    weights = others[0] if len(others) == 1 else None
-    if isinstance(weights, Tensor):
+    if len(maps) == 1 and isinstance(maps[0], Tensor):
         if not attention_layers(layer):
             layer.attention_maps = ("weights",)
         if not hasattr(layer, "heads"):  # so that "LAYER.HEAD" counts this layer
-            layer.heads = weights.shape[1] if weights.ndim == 4 else 1
+            layer.heads = maps[0].shape[1] if maps[0].ndim == 4 else 1
 
 
 def _check_causal(layer: Module, what: str, x: Tensor, run: Callable[..., Tensor]) -> None:

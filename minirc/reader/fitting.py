@@ -1,11 +1,9 @@
 """Trying a part on a tiny input: it tells how wide the part's output is, or what is wrong."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 
-from minirc import nn
 from minirc.autograd import Tensor
 from minirc.errors import InputError
 from minirc.nn.trial import trying
@@ -26,17 +24,8 @@ def fit(slot: str, config: Any, features: int, question_features: int = 0) -> tu
     x, mask = _sequence(N, features)
     question, question_mask = _sequence(M, question_features or features)
     arguments = (x, question, mask, question_mask) if names == PAIR else (x, mask)
-    with trying(layer, what), nn.record_attention(layer):
-        signature = inspect.signature(layer.forward)
-        try:
-            signature.bind(*arguments[: 1 if len(signature.parameters) == 1 else None])
-        except TypeError as error:
-            raise InputError(f"{what} needs `def forward(self, {names})`: {error}") from error
-        output = parts.run(layer, *arguments)
-
-    if not isinstance(output, Tensor):
-        raise InputError(f"{what} must return a Tensor, not {type(output).__name__}")
-    width = getattr(layer, "out_features", output.shape[-1] if output.ndim else 0)
+    with trying(layer, what, names, *parts.arguments_for(layer, *arguments)) as (output, *_):
+        width = getattr(layer, "out_features", output.shape[-1] if output.ndim else 0)
     expected = f"(batch={B}, length={N}, out_features={width})"
     if slot == "output":
         expected = f"start and end logits, (batch={B}, 2, length={N})"

@@ -27,13 +27,17 @@ def make(slot: str, config: Any, features: int, question_features: int) -> Any:
     return PARTS.make(slot, getattr(config, slot).removesuffix(THEN_SELF), features, offered)
 
 
-def run(layer: Any, *arguments: Any) -> Any:
-    """A part's output, without its maps. An output layer may take the passage alone."""
-    parameters = inspect.signature(layer.forward).parameters.values()
+def arguments_for(layer: Any, *arguments: Any) -> list[Any]:
+    """An output layer may take the passage alone. A mask is padding, even if it looks causal."""
+    parameters = inspect.signature(getattr(layer, "forward", lambda: None)).parameters.values()
     alone = [p.kind for p in parameters] == [inspect.Parameter.POSITIONAL_OR_KEYWORD]
-    # Each array is a mask of padding, even if it happens to look like a causal one.
     given = [x.view(PaddingMask) if isinstance(x, np.ndarray) else x for x in arguments]
-    result = layer(given[0]) if alone else layer(*given)
+    return given[:1] if alone else given
+
+
+def run(layer: Any, *arguments: Any) -> Any:
+    """A part's output, without its maps."""
+    result = layer(*arguments_for(layer, *arguments))
     return result[0] if isinstance(result, tuple | list) else result
 
 

@@ -153,7 +153,7 @@ def test_an_option_that_would_do_nothing_is_refused(options, message):
     [
         (lambda self, x, mask: x, r"forward\(self, x\)"),
         (lambda self, x: x[:, :1], r"returned \(2, 1, 8\); expected \(2, 6, 8\)"),
-        (lambda self, x: None, "returned NoneType"),
+        (lambda self, x: None, "not NoneType"),
         (lambda self, x, cache=None: x.cumsum(1), "token by token"),
     ],
 )
