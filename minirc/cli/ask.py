@@ -5,7 +5,6 @@ import json
 import logging
 from dataclasses import asdict
 
-from minirc import nn
 from minirc.cli import flags
 from minirc.errors import InputError
 from minirc.files.writing import check_writable
@@ -28,17 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="print the answer's text, start, end and probability as JSON",
     )
-    parser.add_argument(
-        "--html", metavar="FILE", help="also write a page that shows every attention map"
-    )
-    parser.add_argument(
-        "--knock-out",
-        action="append",
-        default=[],
-        metavar="L.H",
-        help="ablation: set the weights of head H in layer L to 0, or those of a whole map "
-        "given by its name; may be repeated",
-    )
+    flags.add_inspection(parser)
     flags.add_reader(parser)
 
 
@@ -63,10 +52,10 @@ def run(args: argparse.Namespace) -> None:
 
 def _look_inside(reader: Reader, context: str, args: argparse.Namespace) -> Answer:
     """One reader's answer, with any --knock-out and --html."""
-    with nn.edit_attention(reader.model, nn.knock_out(reader.model, args.knock_out)):
+    with flags.knocked_out(reader.model, args) as edits:
         if args.html is None:
             return reader.answer(context, args.question, greedy=args.greedy)
         explanation = reader.explain(context, args.question, greedy=args.greedy)
-    save_page(explanation, args.html, edits=[f"Knock out {target}" for target in args.knock_out])
+    save_page(explanation, args.html, edits=edits)
     logger.info("%s", f"Wrote {args.html}. {explanation.notice}".strip())
     return explanation.answer

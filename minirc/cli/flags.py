@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from minirc import nn
 from minirc.autograd import plain
 from minirc.autograd.support.memory import collect_garbage_seldom, reuse_freed_memory
 from minirc.files import plugins
@@ -74,6 +75,30 @@ def open_models(
     """Call it inside `engine(args)`. --base is for the LoRA runs, and refused if there is none."""
     adapted = [source for source in sources if source and holds_adapters(source)] or sources[:1]
     return [kind.load(s, args.device, args.base if s in adapted else None) for s in sources]
+
+
+def add_inspection(parser: argparse.ArgumentParser, page: bool = True) -> None:
+    """--knock-out and --html. Run the model inside `knocked_out(model, args)`."""
+    parser.add_argument(
+        "--knock-out",
+        action="append",
+        default=[],
+        metavar="L.H",
+        help="ablation: set the weights of head H in layer L to 0, counting both from 0, or those "
+        "of a whole map given by its name; may be repeated",
+    )
+    if page:
+        parser.add_argument(
+            "--html", metavar="FILE", help="also write a page that shows every attention map"
+        )
+
+
+@contextmanager
+def knocked_out(model: nn.Module, args: argparse.Namespace) -> Iterator[list[str]]:
+    """Gives the edits in words, for a page."""
+    edits = nn.knock_out(model, args.knock_out)
+    with nn.edit_attention(model, edits) if edits else nullcontext():
+        yield [f"Knock out {target}" for target in args.knock_out]
 
 
 def add_reader(parser: argparse.ArgumentParser) -> None:

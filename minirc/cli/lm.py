@@ -3,12 +3,9 @@
 import argparse
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
-from minirc import nn
 from minirc.autograd import Array, fast
 from minirc.cli import flags, runs
 from minirc.files.writing import check_writable
@@ -56,10 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the maximum number of new tokens (default: 200)",
     )
-    _add_model(generate)
-    generate.add_argument(
-        "--html", metavar="FILE", help="also write a page that shows every attention map"
-    )
+    _add_model(generate, page=True)
     generate.add_argument(
         "--stop",
         action="append",
@@ -85,39 +79,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_model(parser: argparse.ArgumentParser) -> None:
+def _add_model(parser: argparse.ArgumentParser, page: bool = False) -> None:
     parser.add_argument(
         "--model",
         help="a run folder, a checkpoint, or a GPT-2 or Llama as a folder or Hugging Face's "
         "owner/name[@revision] (default: the small model that ships with minirc)",
     )
-    parser.add_argument(
-        "--knock-out",
-        action="append",
-        default=[],
-        metavar="L.H",
-        help="ablation: set the weights of head H in layer L to 0, counting both from 0; may "
-        "be repeated",
-    )
+    flags.add_inspection(parser, page)
 
 
-def run(args: argparse.Namespace) -> int | None:
+def run(args: argparse.Namespace) -> int:
     with flags.engine(args):
         if args.action == "train":
-            return _train(args)
-        actions = {"evaluate": _evaluate, "generate": _generate, "heads": _heads}
-        actions[args.action](args)
-    return None
-
-
-def _train(args: argparse.Namespace) -> int:
-    options = runs.given_fields(args, Origin, TextSettings, Architecture)
-    return runs.launch("minirc lm train", train, args, text=args.text, **options)
+            options = runs.given_fields(args, Origin, TextSettings, Architecture)
+            return runs.launch("minirc lm train", train, args, text=args.text, **options)
+        {"evaluate": _evaluate, "generate": _generate, "heads": _heads}[args.action](args)
+    return 0
 
 
 def _evaluate(args: argparse.Namespace) -> None:
     blocks, _ = read_corpus(args.text)
-    with _opened(args) as lm:
+    [lm] = flags.open_models(args, [args.model], LanguageModel)
+    with flags.knocked_out(lm.model, args):
         print(json.dumps(evaluate_blocks(lm, blocks, progress=True)))
 
 
@@ -127,7 +110,8 @@ def _generate(args: argparse.Namespace) -> None:
     Sampling(**sampling)  # a mistyped flag should not wait for a download
     if args.html is not None:
         check_writable(args.html, inputs=[args.model, *args.plugin])
-    with _opened(args) as lm:
+    [lm] = flags.open_models(args, [args.model], LanguageModel)
+    with flags.knocked_out(lm.model, args) as edits:
         pieces = lm.stream(args.prompt, args.tokens, stop=stop, **sampling)
         written = next(pieces, "")  # an error comes before any text
         print(args.prompt + written, end="", flush=True)
@@ -138,7 +122,6 @@ def _generate(args: argparse.Namespace) -> None:
         if args.html is not None:
             from minirc.viz.text_page import save_page  # slow to load
 
-            edits = [f"Knock out {target}" for target in args.knock_out]
             notice = save_page(lm, args.prompt, written, args.html, edits=edits)
             logger.info("%s", f"Wrote {args.html}. {notice}".strip())
 
@@ -146,7 +129,8 @@ def _generate(args: argparse.Namespace) -> None:
 def _heads(args: argparse.Namespace) -> None:
     if args.plot is not None:
         check_writable(args.plot, inputs=[args.model, *args.plugin])
-    with _opened(args) as lm, fast():
+    [lm] = flags.open_models(args, [args.model], LanguageModel)
+    with flags.knocked_out(lm.model, args), fast():
         scores = head_scores(lm, seed=args.seed)
     if args.json:
         print(json.dumps({kind: grid.round(4).tolist() for kind, grid in scores.items()}))
@@ -159,15 +143,6 @@ def _heads(args: argparse.Namespace) -> None:
         edits = f"\nKnocked out: {', '.join(args.knock_out)}" if args.knock_out else ""
         save_figure(score_grids(scores, (args.model or "the packaged model") + edits), args.plot)
         logger.info("Wrote %s.", args.plot)
-
-
-@contextmanager
-def _opened(args: argparse.Namespace) -> Iterator[LanguageModel]:
-    """What --model names, with the heads of --knock-out set to 0."""
-    [lm] = flags.open_models(args, [args.model], LanguageModel)
-    edits = nn.knock_out(lm.model, args.knock_out)
-    with nn.edit_attention(lm.model, edits) if edits else nullcontext():
-        yield lm
 
 
 def _table(kind: str, grid: Array) -> str:

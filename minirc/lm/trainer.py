@@ -15,6 +15,7 @@ from minirc.lm.language_model import LanguageModel
 from minirc.lm.sampling import Sampling, continuation
 from minirc.lm.settings import TextSettings
 from minirc.lm.tokens import Characters
+from minirc.models.same_code import restored
 from minirc.nn.module import evaluating
 from minirc.training.trainer import Goal, Trainer
 
@@ -89,4 +90,5 @@ class TextTrainer(Trainer):
 
     def rehearse(self) -> None:
         super().rehearse()
-        self.sample(2)  # only writing uses a part's cache
+        with restored(self.model):
+            self.sample(2)  # only writing uses a part's cache

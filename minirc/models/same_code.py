@@ -5,13 +5,13 @@ that decides. Both times the layers run plainly and in float64, so that another 
 rounding does not matter. It also stores which code was not minirc's own, to explain a refusal.
 """
 
-import copy
-import inspect
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol
+from inspect import signature
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from minirc.autograd.support import random
 from minirc.autograd.support.device import agree
 from minirc.autograd.support.modes import switched
 from minirc.changed_code import changed_code
-from minirc.errors import InputError, ShapeError
+from minirc.errors import InputError
 from minirc.files import plugins
 from minirc.nn.module import evaluating, watcher
 from minirc.nn.probes.taps import unwatched
@@ -35,14 +35,23 @@ TOLERANCE = 1e-4  # of the largest entry; rounding the weights to float32 moves 
 allowing = ContextVar("allowing", default=False)
 
 
-class Subject(Protocol):
-    """What is needed of a TrainedModel."""
+class Subject(ABC):
+    """A model that can compute an example."""
 
-    @property
-    def model(self) -> nn.Module: ...
-    def example_text(self) -> Any: ...
-    def example_input(self, text: Any) -> Any: ...
-    def example_output(self, tokens: Any) -> Tensor: ...
+    model: nn.Module
+    length: int  # the tokens in a training sequence
+
+    @abstractmethod
+    def example_text(self) -> Any:
+        """A text of `length` tokens or more, made up from the model's vocabulary."""
+
+    @abstractmethod
+    def example_input(self, text: Any) -> Any:
+        """What the tokenizer makes of that text, as JSON."""
+
+    @abstractmethod
+    def example_output(self, tokens: Any) -> Tensor:
+        """What the model makes of that input."""
 
 
 @contextmanager
@@ -109,13 +118,12 @@ def _refuse_unless_allowed(problem: str, cause: Exception | None = None) -> None
 
 @contextmanager
 def explaining_misfit(saved: Description, build: Callable[[], object]) -> Iterator[None]:
-    """A model that cannot be built, or does not fit its weights, may be a sign of changed code."""
+    """A model that cannot be built, or does not fit its weights, is a sign of changed code."""
     try:
         yield
-    except (LookupError, TypeError, ValueError) as error:
+    except (TypeError, ValueError) as error:
         changes = changed_code(lambda: _attempt(build))[1]
-        is_suspect = changes or saved.get("changed_code") or _missing_plugins(saved)
-        if not (is_suspect or isinstance(error, ShapeError)):
+        if isinstance(error, InputError) and not (changes or _missing_plugins(saved)):
             raise
         raise InputError(_explained(str(error), saved, changes)) from error
 
@@ -142,7 +150,10 @@ def _explained(problem: str, saved: Description, now: list[str]) -> str:
     found = ". ".join(f"{when}: {'; '.join(these)}" for when, these in lists.items() if these) or (
         "Most likely it was trained with changed code: an edit, a plugin or a patch"
     )
-    return f"{problem}. {found}. Restore the code that it was trained with"
+    advice = "Restore the code that it was trained with"
+    if then and then == now:
+        advice += ". A number that a layer changes as it runs is saved only if it is in an array"
+    return f"{problem}. {found}. {advice}"
 
 
 def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -174,7 +185,7 @@ def output_of(model: nn.Module, forward: Callable[[Any], Tensor], tokens: Any) -
         result = layer.forward(*args, **kwargs)
         return result.astype(np.float64) if isinstance(result, Tensor) else result
 
-    with no_grad(), plain(), evaluating(model), unwatched(), random.preserved(), _restored(model):
+    with no_grad(), plain(), evaluating(model), unwatched(), random.preserved(), restored(model):
         random.seed(0)
         with switched(watcher, in_float64), np.errstate(all="ignore"):
             output = forward(tokens).numpy().ravel()
@@ -182,19 +193,20 @@ def output_of(model: nn.Module, forward: Callable[[Any], Tensor], tokens: Any) -
 
 
 @contextmanager
-def _restored(model: nn.Module) -> Iterator[None]:
-    """A layer may count its calls, or remember its last input. The example must leave no trace."""
+def restored(model: nn.Module) -> Iterator[None]:
+    """A layer may count its calls, or keep running statistics. A trial must leave no trace."""
     before = [(vars(layer), dict(vars(layer))) for _, layer in model.named_modules()]
     for attributes, own in before:
-        attributes |= {
-            k: copy.copy(x) for k, x in own.items() if type(x) in (list, dict, np.ndarray)
-        }
+        attributes |= {name: x.copy() for name, x in own.items() if type(x) in (list, dict)}
+    buffers = dict(model.named_buffers())
+    model.set_buffers({name: array.copy() for name, array in buffers.items()})
     try:
         yield
     finally:
         for attributes, own in before:
             attributes.clear()
             attributes |= own
+        model.set_buffers(buffers)
 
 
 def changed_by_hand(model: nn.Module, rebuilt: nn.Module) -> str:
@@ -218,8 +230,8 @@ def _outline(model: nn.Module) -> dict[str, str]:
     for path, layer in model.named_modules():
         is_ours = type(layer).__module__.split(".")[0] == "minirc"
         outline[path] = f"{'a' if is_ours else 'your'} {type(layer).__qualname__}"
-        specs = [inspect.getfullargspec(kind) for kind in type(layer).__mro__[:-1]]
-        settings = {name for spec in specs for name in spec.args + spec.kwonlyargs} - {"p"}
+        constructors = [vars(kind).get("__init__") for kind in type(layer).__mro__]
+        settings = {x for make in constructors if make for x in signature(make).parameters} - {"p"}
         for name, value in vars(layer).items():
             key = f"{path}.{name}".lstrip(".")
             if callable(value) and not isinstance(value, nn.Module):

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import logging
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
 from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from minirc import nn
-from minirc.autograd import Array, Tensor
+from minirc.autograd import Array
 from minirc.errors import InputError
 from minirc.files.hub import is_hub_id
 from minirc.files.writing import PathLike
 from minirc.models import huggingface, same_code
 from minirc.models.base_model import NO_BASE, Base
 from minirc.models.checkpoints import BEST, LATEST, Checkpoint, find_checkpoint, refusing_damage
-from minirc.models.weights import hold
 from minirc.nn.module import blank_weights
 
 logger = logging.getLogger(__name__)
@@ -26,12 +24,10 @@ logger = logging.getLogger(__name__)
 KINDS: dict[str | None, type[TrainedModel]] = {}  # each class, by the "kind" in its checkpoints
 
 
-class TrainedModel(ABC):
+class TrainedModel(same_code.Subject):
     """A Module, with all that it takes to give it a text."""
 
-    model: nn.Module
     name: str  # on its pages
-    length: int  # the tokens in a training sequence, and so in a checkpoint's example
     base: Base | None = None  # the published model under its LoRA adapters
 
     kind: ClassVar[str | None]
@@ -114,7 +110,7 @@ class TrainedModel(ABC):
         build = partial(found.described, saved, weights)
         with blank_weights(), same_code.explaining_misfit(saved, build):
             opened = build()
-            hold(opened.model, weights)
+            opened.model.load_state_dict(weights, copy=False)
         opened.base, opened.length = own_base, saved.get("length", opened.length)
         same_code.check_example(saved, opened)
         return opened
@@ -163,16 +159,5 @@ class TrainedModel(ABC):
 
     @classmethod
     def from_published(cls, source: PathLike) -> Self:
+        """Only the kinds that `huggingface.kind_of` names have this."""
         raise NotImplementedError
-
-    @abstractmethod
-    def example_text(self) -> Any:
-        """A text of `length` tokens or more, made up from the model's vocabulary."""
-
-    @abstractmethod
-    def example_input(self, text: Any) -> Any:
-        """What the tokenizer makes of that text, as JSON."""
-
-    @abstractmethod
-    def example_output(self, tokens: Any) -> Tensor:
-        """What the model makes of that input."""

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from minirc.autograd import Array
-from minirc.errors import InputError, ShapeError
-from minirc.files.reading import counted
+from minirc.errors import InputError
 from minirc.files.writing import PathLike
 from minirc.models.array_file import read_arrays, read_header, write_arrays
 from minirc.nn import Module
@@ -56,24 +55,10 @@ def load(module: Model, path: PathLike) -> Model:
 
 
 def holding(build: Callable[[], Model], weights: Mapping[str, Array]) -> Model:
-    """A new model that holds these weights."""
+    """A new model that holds these very arrays, since a copy would double its memory."""
     with blank_weights():
-        return hold(build(), weights)
-
-
-def hold(model: Model, weights: Mapping[str, Array]) -> Model:
-    """Give the model these very arrays, since a copy would double a large model's memory."""
-    parameters = dict(model.named_parameters())
-    found, wanted = ({name: x.shape for name, x in own.items()} for own in (weights, parameters))
-    if misfits := [
-        f"{name} is {found.get(name, 'absent')} in the file and {wanted.get(name, 'absent')} in "
-        "the model"
-        for name in sorted(found | wanted)
-        if found.get(name) != wanted.get(name)
-    ]:
-        raise ShapeError(f"the parameters do not fit: {counted(misfits, shown=2)}")
-    for name, parameter in parameters.items():
-        parameter.data = weights[name].astype("float32", copy=False)
+        model = build()
+    model.load_state_dict(weights, copy=False)
     return model
 
 

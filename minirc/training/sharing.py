@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from minirc.autograd.support import random
 from minirc.autograd.support.memory import release_freed_memory
 from minirc.errors import InputError
+from minirc.models.same_code import restored
 from minirc.nn.module import watcher
 from minirc.training.trainer import Trainer
 from minirc.training.workers import THREAD_LIMITS, Workers, share_of
@@ -48,15 +49,18 @@ def start(trainer: Trainer, count: int) -> str:
         return "attention is being edited or recorded"
     batch = trainer.next_batch(0.0)
     trained = [p for p in trainer.model.parameters() if p.requires_grad]
-    with random.preserved():
+    with random.preserved(), restored(trainer.model):
         alone = share_of(trainer.loss, trained, batch, range(len(batch)), len(batch)).loss
     release_freed_memory()  # from here on, this process takes only its share of a batch
     with ExitStack() as unless_used:
         try:
-            workers = unless_used.enter_context(Workers(trainer.loss, trained, count))
-            if difference := workers.difference(batch, len(batch)):
-                return f"a worker {difference}; it does not see code that was patched here"
-            with random.preserved():
+            workers = unless_used.enter_context(
+                Workers(trainer.loss, trained, count, trainer.model)
+            )
+            with restored(trainer.model):
+                if difference := workers.difference(batch, len(batch)):
+                    return f"a worker {difference}; it does not see code that was patched here"
+            with random.preserved(), restored(trainer.model):
                 shared = workers.backward(batch, len(batch))
         except Exception as error:  # what pickling a user's part can raise is anyone's guess
             return f"workers cannot be started ({error})"

@@ -28,6 +28,7 @@ from minirc.autograd.support.memory import reuse_freed_memory
 from minirc.autograd.support.modes import Verdicts, fast, fusing, switched, traced
 from minirc.errors import InputError
 from minirc.files import plugins
+from minirc.nn import Module
 from minirc.patching import Forwarding
 from minirc.training.shared_memory import attached, new_block, views
 
@@ -49,19 +50,25 @@ class Share(NamedTuple):
 
 
 class Workers(ExitStack):
-    """`count` processes in all. Closing this, or the end of this process, ends the others."""
+    """`count` processes in all. Closing this, or the end of this process, ends the others.
 
-    def __init__(self, loss: Loss, parameters: Sequence[Tensor], count: int) -> None:
+    Every process starts a step with this one's buffers of `model`, such as running statistics.
+    """
+
+    def __init__(
+        self, loss: Loss, parameters: Sequence[Tensor], count: int, model: Module | None = None
+    ) -> None:
         import cloudpickle  # it can carry a class that was defined in a notebook
         from threadpoolctl import ThreadpoolController
 
         super().__init__()
         self.loss, self.parameters, self.blas = loss, parameters, ThreadpoolController()
+        self.model = Module() if model is None else model
         for module in plugins.modules():
             cloudpickle.register_pickle_by_value(module)
         by_name: Any = lambda package: (import_module, (package.__name__,))  # noqa: E731
         copyreg.pickle(Forwarding, by_name)  # a plugin's `import minirc`
-        job = cloudpickle.dumps((loss, parameters))
+        job = cloudpickle.dumps((loss, parameters, self.model))
         with ExitStack() as started:  # if one fails to start, the others are stopped
             memory, address, passed_on = started.enter_context(new_block(parameters, count))
             self.weights, *self.found = views(memory, parameters, count)
@@ -104,7 +111,7 @@ class Workers(ExitStack):
             shared[...] = parameter.data
         modes = random.generator.bit_generator.state, fusing.get() is not None
         for worker, rows in zip(self.others, shares, strict=False):
-            self._send(worker, (batch, rows, size, *modes))
+            self._send(worker, (batch, rows, size, dict(self.model.named_buffers()), *modes))
 
     @staticmethod
     def _start(stack: ExitStack, passed_on: Sequence[int]) -> "subprocess.Popen[bytes]":
@@ -180,12 +187,13 @@ def serve() -> None:
         job, address, number, count = pickle.load(requests)
         reply: object
         try:
-            loss, parameters = pickle.loads(job)
+            loss, parameters, model = pickle.loads(job)
             blocks = views(attached(address), parameters, count)
             for parameter, shared in zip(parameters, blocks[0], strict=True):
                 parameter.data = shared
             while True:
-                batch, rows, size, state, is_fast = pickle.load(requests)
+                batch, rows, size, buffers, state, is_fast = pickle.load(requests)
+                model.set_buffers(buffers)
                 random.generator.bit_generator.state = state
                 with fast(verdicts) if is_fast else nullcontext():
                     share = share_of(loss, parameters, batch, rows, size)

@@ -31,8 +31,19 @@ class Mine(nn.Module):
         weights = nn.tap(minirc.softmax(self.gain * (x @ x.mT), mask=mask))
         return weights @ self.value(x), weights
 
-@minirc.lm.part("feed_forward", "squared")
-def squared(dim):
+@minirc.lm.part("feed_forward", "centred")
+class Centred(nn.Module):
+    def __init__(self, dim):
+        self.fixed, self.mean = minirc.randn(dim, dim), np.zeros(dim, np.float32)
+
+    def forward(self, x):
+        y = (x - self.mean) @ self.fixed
+        if self.training:
+            self.mean += 0.5 * (x.data.mean(axis=(0, 1)) - self.mean)
+        return y
+
+@minirc.lm.part("feed_forward", "sine")
+def sine(dim):
     return nn.Sequential(nn.Linear(dim, dim), minirc.sin, nn.Linear(dim, dim))
 """
 TINY = {"dim": 8, "heads": 2, "num_layers": 1, "context": 8, "batch_size": 4, "cooldown": 0}
@@ -67,7 +78,7 @@ def weights(run):
 
 
 def test_a_plugins_parts_train_resume_write_and_are_evaluated(lm):
-    new = [*TRAIN, MINE, "--attention=mine", "--feed-forward=squared", "--positions=none"]
+    new = [*TRAIN, MINE, "--attention=mine", "--feed-forward=sine", "--positions=none"]
     lm(*new, "--out=whole", "--steps=4", "--warmup=0")
     lm(*new, "--out=run", "--steps=2", "--warmup=0")
     lm("train", "--resume", "--out=run", "--steps=4", MINE)
@@ -83,11 +94,16 @@ def test_a_plugins_parts_train_resume_write_and_are_evaluated(lm):
     assert lm(*GENERATE, MINE).out == lm(*GENERATE).out  # the packaged model
 
 
-@pytest.mark.slow
-def test_a_plugins_part_is_shared_among_workers(lm):
-    notices = lm(*TRAIN, MINE, "--attention=mine", "--out=run", "--steps=2", "--workers=2").err
-    assert "sharing each batch among 2" in notices
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_parts_stored_arrays_are_saved_and_resume_exactly_with_any_workers(lm, workers):
+    new = [*TRAIN, MINE, "--attention=mine", "--feed-forward=centred", f"--workers={workers}"]
+    notices = lm(*new, "--out=whole", "--steps=4", "--warmup=0").err
+    assert ("sharing each batch among 2" in notices) == (workers == 2)
     assert "--positions is learned" in notices
+    lm(*new, "--out=run", "--steps=2", "--warmup=0")
+    lm("train", "--resume", "--out=run", "--steps=4", MINE)
+    np.testing.assert_equal(weights("run"), weights("whole"))
+    assert weights("run")["blocks.0.feed_forward.mean"].all()
 
 
 def test_a_missing_plugin_is_the_cause_given_and_is_never_run_unasked(lm):
@@ -111,7 +127,7 @@ def test_a_layer_with_one_more_parameter_is_named_with_the_changed_code(monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(nn, "LayerNorm", Gained)
         train("run", text="text.txt", steps=1, **TINY)
-    with pytest.raises(InputError, match=r"norms\.0\.gain is \(1,\) in the file.*Changed code"):
+    with pytest.raises(InputError, match=r"has extra .*norms\.0\.gain.*Changed code when"):
         LanguageModel.load("run")
 
 

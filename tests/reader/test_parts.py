@@ -79,7 +79,7 @@ def test_a_plugins_part_trains_resumes_predicts_and_is_shown(tmp_path, monkeypat
         assert (status, "'mine'" in message, "--plugin" in message) == (1, True, True)
         assert "damaged" not in message
     for old, new, expected in [
-        ("bias=False", "bias=True", "attention.bilinear.bias is absent in the file"),
+        ("bias=False", "bias=True", "lacks ['attention.bilinear.bias']"),
         ("question.mT", "question", "mine.py, line 14: scores = "),
         ("class Mine", "clas Mine", "not valid Python"),
     ]:
