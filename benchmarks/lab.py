@@ -21,12 +21,11 @@ from urllib.parse import urlencode
 from playwright.sync_api import Page, sync_playwright
 
 from minirc.lab.bench import Model
-from minirc.lab.loading import load_any
 from minirc.lab.reading import ReadingExperiment
 from minirc.lm import LanguageModel
-from minirc.lm.published import EXAMPLE as GPT2
+from minirc.models.huggingface.loading import EXAMPLE_BERT as DISTILBERT
+from minirc.models.huggingface.loading import EXAMPLE_GPT as GPT2
 from minirc.reader import Reader
-from minirc.reader.pretrained.weights import EXAMPLE as DISTILBERT
 from minirc.viz.answer_page import save_page
 
 TOKENS = 100
@@ -140,8 +139,8 @@ def main() -> None:
         print("| Model | Maps | An edit, median | Slowest | Gradients | Which heads matter? |")
         print("| --- |" + " ---: |" * 5)
         for case in (case for case in sources if case in args.only):
-            source, packaged = sources[case], LanguageModel if case == "lm" else Reader
-            model = load_any(source) if source else packaged.load()
+            source, kind = sources[case], LanguageModel if case in ("lm", "gpt2") else Reader
+            model = kind.load(source)
             print(time_lab(tab, model, source, not args.no_sweep), flush=True)
         if "page" in args.only:
             time_saved_page(tab, Reader.load(DISTILBERT))

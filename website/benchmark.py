@@ -38,7 +38,7 @@ def main() -> None:
             args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
         )
         print("| Model | First view | An edit, median | Slowest |\n| --- | ---: | ---: | ---: |")
-        for _, model in packaged_bench().models.values():
+        for model in packaged_bench().models.values():
             with browser.new_page(viewport={"width": 1280, "height": 720}) as tab:
                 print(time_lab(tab, f"http://127.0.0.1:{server.server_port}/lab/", model))
         server.shutdown()

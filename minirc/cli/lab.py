@@ -6,8 +6,7 @@ from importlib.util import find_spec
 
 from minirc.cli import flags
 from minirc.errors import InputError
-from minirc.lab.bench import Bench, Model
-from minirc.lab.loading import load_any
+from minirc.lab.bench import Bench
 from minirc.lm import LanguageModel
 from minirc.reader import Reader
 
@@ -31,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"the port to serve on; 0 chooses any free port (default: {PORT})",
     )
     flags.add_code(parser)
-    parser.set_defaults(plain=False)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,9 +38,9 @@ def run(args: argparse.Namespace) -> None:
     from minirc.lab.server import create_app, listen, server_on
 
     with listen(args.port) as listener, flags.engine(args):  # a taken port waits for no download
-        models: list[tuple[str | None, Model]] = [(name, load_any(name)) for name in args.model]
+        models = [*zip(args.model, flags.open_models(args, args.model), strict=True)]
         models += [(None, Reader.load()), (None, LanguageModel.load())]
-        server = server_on(listener, create_app(Bench(models)))
+        server = server_on(listener, create_app(Bench(models, args.base)))
         print(f"http://{server.host}:{server.port}/", flush=True)
         logger.info("Open that address in a browser. Ctrl+C stops the lab.")
         server.serve_forever()

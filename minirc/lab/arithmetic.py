@@ -7,8 +7,8 @@ To tell a query from a key, we follow three entries back together: the chosen on
 column, and another in its row. A query changes with the row, and a key with the column.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,11 +17,10 @@ import numpy as np
 from minirc import nn
 from minirc.autograd import Array, Tensor, plain
 from minirc.errors import InputError
-from minirc.lab.edits import Step, as_functions, only_run
-from minirc.lab.experiment import Experiment
-from minirc.nn.module import evaluating
-from minirc.pages.view import Map
-from minirc.reader.explain.gradients import recording_all
+from minirc.lab.edits import editing, in_turn, step_for
+from minirc.lab.experiment import Scene
+from minirc.nn.probes.gradients import inspecting
+from minirc.nn.probes.taps import wrapping
 
 MOVES = {"reshape", "transpose", "index"}  # these only rearrange their input
 
@@ -62,12 +61,12 @@ class Entries:
         """The entries before they were multiplied or divided by a single number, and the factor."""
         entries = self.unmoved()
         if entries.made_by in ("multiply", "divide"):
-            x, by = entries.inputs()
-            if entries.made_by == "multiply" and x.of.size == 1:
+            (x, by), power = entries.inputs(), 1 if entries.made_by == "multiply" else -1
+            if power == 1 and x.of.size < by.of.size:
                 x, by = by, x
-            if by.of.size == 1:
+            if not np.ptp(by.at):  # it may still be another number in each head
                 x, factor = x.unscaled()
-                return x, factor * by.of.item() ** (1 if entries.made_by == "multiply" else -1)
+                return x, factor * float(by.values.flat[0]) ** power
         return entries, 1.0
 
 
@@ -75,28 +74,20 @@ class _Reached(Exception):
     """Ends the pass at the chosen map, since nothing after it matters."""
 
 
-def explain_weight(
-    experiment: Experiment, steps: Sequence[Step], chosen: Map, row: int, column: int
-) -> dict[str, Any]:
-    """What pages/arithmetic.js shows. `row` and `column` count within the map."""
-    layer, functions = only_run(experiment.before.view, chosen), as_functions(steps)
-    caught: list[Tensor] = []
-
-    def catch(weights: Tensor) -> Tensor:
-        caught.append(weights)
-        raise _Reached
-
-    model, edits = experiment.model, functions | {layer: catch}
-    with suppress(_Reached), plain(), evaluating(model), recording_all(model):  # noqa: SIM117
-        with nn.edit_attention(model, edits):
-            experiment.logits()
-    if not caught:
-        raise InputError(f"{chosen.id} does not pass through nn.tap, so it cannot be looked into")
-
-    [weights], (rows, columns) = caught, chosen.attention.weights.shape
-    grid = _numbered(weights).reshape(-1, rows, columns)[chosen.head or 0]
+def explain_weight(scene: Scene, link: object) -> dict[str, Any]:
+    """What pages/arithmetic.js shows of a link: {map, row, column}, between two places."""
+    match link:
+        case {"map": name, "row": int() | None as start, "column": int(end)} if (
+            chosen := scene.map(name)
+        ).links(start, end):
+            row, column = chosen.cell(start, end)
+        case _:
+            raise InputError("this map has no such link; choose a cell of it")
+    layer = step_for(scene.before.view, chosen, "").layer
+    weights = _with_graph(scene, chosen.attention.layer, layer)
+    edited = in_turn(scene.experiment.model, scene.steps, layer, weights)
+    grid = _numbered(weights).reshape(-1, *chosen.attention.weights.shape)[chosen.head or 0]
     at = np.array([grid[row, column], grid[row - 1, column], grid[row, column - 1]])
-    edited = functions[layer](weights) if layer in functions else weights
     found = {
         "column": column,
         "weight": float(Entries(weights, at).values),
@@ -105,19 +96,43 @@ def explain_weight(
     return found | _before_the_softmax(Entries(weights, at), Entries(weights, grid[None, row]))
 
 
+def _with_graph(scene: Scene, name: str, layer: str) -> Tensor:
+    """The map `name` as its layer returns it, with every edit but its own."""
+
+    def until_recorded(forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if name in maps:
+            raise _Reached
+        return forward(*args, **kwargs)
+
+    model, others = scene.experiment.model, [step for step in scene.steps if step.layer != layer]
+    with plain(), ExitStack() as blocks, suppress(_Reached):
+        maps = blocks.enter_context(inspecting(model, graph=True))
+        blocks.enter_context(editing(model, others))
+        for _, module in model.named_modules():
+            blocks.enter_context(wrapping(module, until_recorded))
+        scene.experiment.logits()
+    return maps[name]
+
+
 def _before_the_softmax(weight: Entries, row: Entries) -> dict[str, Any]:
+    """Each step is given only if its numbers come to those of the next."""
     weight, row = weight.unmoved(), row.unmoved()
     if not (row.of.node and row.made_by == "softmax"):
         return {"scores": None}
-    mask = row.of.node.options["mask"]
-    seen = np.broadcast_to(True if mask is None else mask, row.of.shape).flat[row.at[0]]
-    scores = np.where(seen, row.inputs()[0].values, -np.inf)
+    line = _numbered(row.of).reshape(-1, row.of.shape[-1])[weight.at[0] // row.of.shape[-1]]
+    sinks = np.setdiff1d(line, row.at)  # scores that take part in the softmax, and are no word's
+    whole, mask = Entries(row.of, np.append(row.at, sinks)[None]), row.of.node.options.get("mask")
+    seen = np.broadcast_to(True if mask is None else mask, row.of.shape).flat[whole.at[0]]
+    scores = np.where(seen, whole.inputs()[0].values, -np.inf)
     powers = np.exp(scores - scores.max(initial=-1e30))
-    if not np.allclose(powers, row.values * powers.sum(), atol=1e-4):  # it ran along another axis
-        return {"scores": None}
+    if len(scores) != len(line) or not np.allclose(powers, whole.values * powers.sum(), atol=1e-4):
+        return {"scores": None}  # as when it ran along another axis
 
-    [score], notes = weight.inputs(), list[str]()
+    score, notes = weight.inputs()[0], list[str]()
     terms = _terms(score, 1.0, notes) if np.isfinite(score.values) else []
+    values = [term["value"] for term in terms]
+    if not abs(sum(values) - score.values) <= 1e-3 * (1 + np.abs(values).sum()):
+        terms, notes = [], []  # as when a layer has changed some `.data`
     listed = [score if np.isfinite(score) else None for score in scores.tolist()]
     return {"scores": listed, "terms": terms, "notes": notes}
 

@@ -1,19 +1,12 @@
 """The result before the edits and after them, side by side, as HTML."""
 
-from minirc.lab.experiment import Experiment, Outcome, Run
-from minirc.pages.markup import phrase, ranking
-
-LISTED = 3  # of the likeliest before, and as many of the likeliest after
-
-
-def compared(before: Run, after: Run) -> list[Outcome]:
-    if after is before:
-        return before.likeliest[:5]
-    return list(dict.fromkeys([*before.likeliest[:LISTED], *after.likeliest[:LISTED]]))
+from minirc.lab.experiment import Run, Scene
+from minirc.pages.markup import phrase
+from minirc.pages.results import ranking
 
 
-def as_html(experiment: Experiment, before: Run, after: Run) -> str:
-    """Without edits, `after` is `before`."""
+def as_html(scene: Scene) -> str:
+    experiment, before, after = scene.experiment, scene.before, scene.after
 
     def card(title: str, run: Run) -> str:
         best = run.likeliest[0]
@@ -22,15 +15,14 @@ def as_html(experiment: Experiment, before: Run, after: Run) -> str:
             f"<small><span>probability </span>{run.p(best):.3f}</small></div>"
         )
 
-    outcomes = compared(before, after)
     if after is before:
-        rivals = [(experiment.name(each), before.p(each)) for each in outcomes[1:]]
+        rivals = [(experiment.name(each), before.p(each)) for each in scene.outcomes[1:]]
         waiting = "<div><small>After</small><small>Edit the attention, and compare.</small></div>"
         others = f'<p class="hint">The next likeliest</p>{ranking(rivals)}' if rivals else ""
         return f'<div class="pair">{card(experiment.noun, before)}{waiting}</div>{others}'
 
     rows = []
-    for outcome in outcomes:
+    for outcome in scene.outcomes:
         was, now = before.p(outcome), after.p(outcome)
         colour = "plus" if now > was else "minus" if now < was else ""
         change = f"{now - was:+.3f}" if colour else "0"  # even a tiny change keeps its sign

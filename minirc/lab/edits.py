@@ -5,12 +5,15 @@ and "column", and the "words" that stood there. An end is a place or an anchor (
 row is null in a map of one row. A cut's map may be null, for every map.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from minirc import nn
 from minirc.autograd import Tensor
 from minirc.errors import InputError
 from minirc.lab import operations
@@ -30,14 +33,20 @@ GONE = -1  # the place of a word that is no longer in the text
 
 @dataclass(frozen=True)
 class Step:
-    """One call of a function in operations.py, on the map that has the name `layer`."""
+    """`nn.knock_out` or a function of operations.py, on the map that has the name `layer`."""
 
     layer: str
     operation: str
-    arguments: tuple[tuple[str, int | None], ...]
+    arguments: dict[str, int | None]
 
-    def __call__(self, weights: Tensor) -> Tensor:
-        return getattr(operations, self.operation)(weights, **dict(self.arguments))
+    @property
+    def target(self) -> str:
+        return f"{self.layer}.{self.arguments['head']}".removesuffix(".None")
+
+    def function(self, model: nn.Module) -> Callable[[Tensor], Tensor]:
+        if self.operation == "knock_out":
+            return nn.knock_out(model, [self.target])[self.layer]
+        return partial(getattr(operations, self.operation), **self.arguments)
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class Edit:
     maps: tuple[str, ...] = ()  # the ids of those that it changes
 
 
-def read_edits(listed: object, view: View, sight: int | None) -> tuple[Edit, ...]:
+def read_edits(listed: object, view: View) -> tuple[Edit, ...]:
     if not isinstance(listed, list):
         raise InputError(DAMAGED)
     if len(listed) > MOST_EDITS:
@@ -66,7 +75,7 @@ def read_edits(listed: object, view: View, sight: int | None) -> tuple[Edit, ...
             case {"kind": "cut", "map": str(name)}:
                 edits.append(_cut(entry, view, places, maps[name]))
             case {"kind": str(kind), "map": str(name)} if kind in SENTENCES:
-                more = {"sight": sight} if kind == "make_uniform" and sight else {}
+                more = _sight(view, maps[name]) if kind == "make_uniform" else {}
                 step = step_for(view, maps[name], kind, head=maps[name].head, **more)
                 sentence = SENTENCES[kind].format(in_sentence(maps[name]))
                 edits.append(Edit(sentence, (step,), (name,)))
@@ -97,42 +106,39 @@ def _cut(entry: dict[str, Any], view: View, places: dict[Anchor, int], chosen: M
     where = in_sentence(chosen) if chosen else "every map"
     sentence = f"Cut the link{source} to {_quoted(other, column, view.words)} in {where}"
 
-    candidates = [chosen] if chosen else view.maps
-    linking = [m for m in candidates if column in m.columns and row in (m.rows or [None])]
+    linking = [each for each in ([chosen] if chosen else view.maps) if each.links(row, column)]
     steps = []
     for each in linking:
         if chosen or not each.head:  # one step serves all the heads of a layer
-            i = row - each.rows.start if row is not None and each.rows else 0
-            head, j = chosen.head if chosen else None, column - each.columns.start
+            (i, j), head = each.cell(row, column), chosen.head if chosen else None
             steps.append(step_for(view, each, "cut", head=head, row=i, column=j))
     return Edit(sentence, tuple(steps), tuple(each.id for each in linking))
 
 
+def _sight(view: View, chosen: Map) -> dict[str, int]:
+    """If no word of this layer attends to a later one, how many the furthest head sees."""
+    heads = [m.attention.weights for m in view.maps if m.attention.layer == chosen.attention.layer]
+    rows, columns = np.any(heads, axis=0).nonzero()
+    is_causal = chosen.rows == chosen.columns and (columns <= rows).all()
+    return {"sight": 1 + int((rows - columns).max(initial=0))} if is_causal else {}
+
+
 def step_for(view: View, chosen: Map, operation: str, **arguments: int | None) -> Step:
-    return Step(only_run(view, chosen), operation, tuple(arguments.items()))
-
-
-def only_run(view: View, chosen: Map) -> str:
     """Where a layer runs twice, its first map's name alone would edit both runs."""
     layer = chosen.attention.layer
-    return layer + "#1" * any(each.attention.layer == f"{layer}#2" for each in view.maps)
+    run = "#1" * any(each.attention.layer == f"{layer}#2" for each in view.maps)
+    return Step(layer + run, operation, arguments)
 
 
-def steps_of(edits: Iterable[Edit]) -> tuple[Step, ...]:
-    return tuple(step for edit in edits for step in edit.steps)
+def editing(model: nn.Module, steps: Sequence[Step]) -> AbstractContextManager[None]:
+    """Inside this block, each map goes through its steps."""
+    edits = {step.layer: partial(in_turn, model, steps, step.layer) for step in steps}
+    return nn.edit_attention(model, edits)
 
 
-def as_functions(steps: Iterable[Step]) -> dict[str, Callable[[Tensor], Tensor]]:
-    """A function for each layer, which takes its steps in order."""
-    by_layer = defaultdict(list)
+def in_turn(model: nn.Module, steps: Sequence[Step], layer: str, weights: Tensor) -> Tensor:
     for step in steps:
-        by_layer[step.layer].append(step)
-    return {layer: partial(_in_turn, own) for layer, own in by_layer.items()}
-
-
-def _in_turn(steps: Sequence[Step], weights: Tensor) -> Tensor:
-    for step in steps:
-        weights = step(weights)
+        weights = step.function(model)(weights) if step.layer == layer else weights
     return weights
 
 

@@ -1,4 +1,4 @@
-"""Experiment: one model and one text, to be run with any edits.
+"""An Experiment is one model and one text, and a Scene is that with some edits.
 
 A model makes K choices among N: a reader a start and an end, a language model one next token. So
 its result is a table (K, N) of log-probabilities, and an *outcome* is one choice from each row.
@@ -7,7 +7,7 @@ its result is a table (K, N) of log-probabilities, and an *outcome* is one choic
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,11 +15,12 @@ import numpy as np
 from minirc import nn
 from minirc.autograd import Array, Tensor, log_softmax, no_grad
 from minirc.errors import InputError
-from minirc.lab.edits import Step, as_functions, step_for
+from minirc.lab.edits import Step, editing, read_edits, step_for
 from minirc.nn.module import evaluating
 from minirc.pages.view import Map, View
 
 Outcome = tuple[int, ...]
+LISTED = 3  # of the likeliest outcomes before the edits, and as many of the likeliest after
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Run:
     likeliest: list[Outcome]
 
     def log_p(self, outcome: Outcome) -> float:
-        return log_probability(self.table, outcome)
+        return float(sum(row[choice] for row, choice in zip(self.table, outcome, strict=True)))
 
     def p(self, outcome: Outcome) -> float:
         return math.exp(self.log_p(outcome))
@@ -39,7 +40,7 @@ class Experiment(ABC):
     model: nn.Module
     texts: dict[str, str]  # by their fields
     noun: str  # what an outcome is
-    sight: int | None = None  # if words see only backwards, how far
+    program: str  # Python that loads `model` and defines `show()`; program.py fills it in
 
     _latest: tuple[tuple[Sequence[Step], bool], Run] | None = None
 
@@ -53,29 +54,9 @@ class Experiment(ABC):
         if not steps and not gradient:
             return self.before
         if self._latest is None or self._latest[0] not in [(steps, gradient), (steps, True)]:
-            with nn.edit_attention(self.model, as_functions(steps)):
+            with editing(self.model, steps):
                 self._latest = (steps, gradient), self._look(gradient)
         return self._latest[1]
-
-    def effect_of(self, chosen: Map, steps: Sequence[Step]) -> float:
-        """The change in the likeliest outcome's ln p, if `chosen` is knocked out as well."""
-        run = self.run(steps)
-        without = [*steps, step_for(run.view, chosen, "knock_out", head=chosen.head)]
-        with (
-            no_grad(),
-            evaluating(self.model),
-            nn.edit_attention(self.model, as_functions(without)),
-        ):
-            table = as_table(self.logits())
-        return log_probability(table, run.likeliest[0]) - run.log_p(run.likeliest[0])
-
-    def map(self, name: object) -> Map:
-        for each in self.before.view.maps:
-            if each.id == name:
-                return each
-        raise InputError("this model has no such map; choose one in the grid")
-
-    # What each kind of model supplies
 
     @abstractmethod
     def logits(self) -> Tensor:
@@ -89,19 +70,51 @@ class Experiment(ABC):
     def name(self, outcome: Outcome) -> str:
         """An outcome as text."""
 
-    @abstractmethod
-    def program(self, source: str | None, outcomes: Sequence[Outcome]) -> tuple[str, str, str]:
-        """Python that loads the model and defines `show()`: an import, the loading, and `show`.
 
-        `show()` prints the probabilities of `outcomes`. The model is then called `model`.
-        """
+class Scene:
+    """`listed` are the edits as a page sends them. The model runs only when it has to."""
+
+    def __init__(self, experiment: Experiment, listed: object) -> None:
+        self.experiment, self.listed, self.before = experiment, listed, experiment.before
+        self.edits = read_edits(listed, self.before.view)
+        self.steps = [step for edit in self.edits for step in edit.steps]
+
+    @cached_property
+    def after(self) -> Run:
+        """Without edits, it is `before`."""
+        return self.experiment.run(self.steps)
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """Those that are worth comparing."""
+        both = [*self.before.likeliest[:LISTED], *self.after.likeliest[:LISTED]]
+        return self.before.likeliest[:5] if self.after is self.before else [*dict.fromkeys(both)]
+
+    def view(self, gradient: bool = False) -> View:
+        """It says how it was edited. Its key also covers the result before the edits."""
+        view = self.experiment.run(self.steps, gradient).view
+        key = {entry[-1]: entry for entry in [*self.before.view.key, *view.key]}
+        sentences = [edit.sentence for edit in self.edits if edit.steps]
+        view = view.edited_by(sentences, [name for edit in self.edits for name in edit.maps])
+        return replace(view, key=list(key.values()))
+
+    def map(self, name: object) -> Map:
+        """As it is after the edits."""
+        for each in self.after.view.maps:
+            if each.id == name:
+                return each
+        raise InputError("this model has no such map; choose one in the grid")
+
+    def effect_of(self, name: object) -> float:
+        """The change in the likeliest outcome's ln p, if this map is knocked out as well."""
+        run, model, chosen = self.after, self.experiment.model, self.map(name)
+        without = [*self.steps, step_for(run.view, chosen, "knock_out", head=chosen.head)]
+        with no_grad(), evaluating(model), editing(model, without):
+            ablated = replace(run, table=as_table(self.experiment.logits()))
+        return ablated.log_p(run.likeliest[0]) - run.log_p(run.likeliest[0])
 
 
 def as_table(logits: Tensor) -> Array:
     if not np.isfinite(logits.numpy().max(axis=1)).all():
         raise InputError("the model's logits are not finite; check its weights, or undo an edit")
     return log_softmax(logits.astype(np.float64)).numpy()
-
-
-def log_probability(table: Array, outcome: Outcome) -> float:
-    return float(sum(row[choice] for row, choice in zip(table, outcome, strict=True)))

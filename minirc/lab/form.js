@@ -24,11 +24,15 @@ export class Form {
     this.change = change;
     find("#model").append(...data.models.map(({ name }) => new Option(name, name)));
     find("#model").onchange = ({ target: { value: model } }) => {
-      // Your own text goes along to the new model. An example gives way to one of that model's.
-      const [[, example]] = examplesOf(model);
-      const isSameKind = fieldsOf({ model }).join() === fieldsOf(this.state).join();
-      const own = isSameKind ? this.isOwn() && this.state : this.draftsFor(model)[0];
-      this.replace({ ...(own ? textsOf(own) : example), model, edits: own?.model === model ? own.edits : [] });
+      // The text and the chosen link go along, so that two models can be compared on them.
+      // Only an example that the new model lacks gives way to its first.
+      const [examples, { state }] = [examplesOf(model).map(([, texts]) => texts), this];
+      const isSameKind = fieldsOf({ model }).join() === fieldsOf(state).join();
+      if (isSameKind && (this.isOwn() || examples.some((texts) => sameTexts(texts, state)))) {
+        return this.replace({ model, map: state.map, word: state.word, target: state.target });
+      }
+      const [own] = isSameKind ? [] : this.draftsFor(model);
+      this.replace({ ...(own ? textsOf(own) : examples[0]), model, edits: own?.model === model ? own.edits : [] });
     };
     find("#example").onchange = ({ target }) => this.replace(this.choices()[target.value][1]);
     for (const field of FIELDS) {

@@ -1,18 +1,16 @@
 """What `minirc lm heads` knows of each head, as notes for the grid."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from minirc.errors import InputError
 from minirc.lm import LanguageModel, head_scores
-from minirc.reader import Reader
-from minirc.viz import text_page
+from minirc.lm.explain import view_of
 
 MARKED = 0.5  # the least score of a head that gets a letter
+LETTERS = {"previous_token": "P", "induction": "I"}
 SCORES = (  # after the head's name
-    "scores {0.previous_token:.2f} as a previous-token head and {0.induction:.2f} as an induction "
-    "head, on random text."
+    "scores {P:.2f} as a previous-token head and {I:.2f} as an induction head, on random text."
 )
 KEY = {
     "P": "A previous-token head: a token attends mostly to the one before it.",
@@ -21,32 +19,25 @@ KEY = {
 }
 
 
-@dataclass(frozen=True)
-class Head:
-    id: str
-    previous_token: float
-    induction: float
-
-    @property
-    def letter(self) -> str:
-        return "P" * (self.previous_token >= MARKED) + "I" * (self.induction >= MARKED)
-
-
 @lru_cache
-def known_heads(lm: LanguageModel) -> list[Head]:
-    scores = {kind: grid.ravel().tolist() for kind, grid in head_scores(lm).items()}
-    view, _ = text_page.read(lm, [lm.tokenizer.start], [], ("", ""), gradient=False)
-    ids = [each.id for each in view.maps]
-    return [Head(*x) for x in zip(ids, scores["previous_token"], scores["induction"], strict=True)]
+def known_heads(lm: LanguageModel) -> dict[str, dict[str, float]]:
+    """For each map's id, its score under each letter."""
+    view, _ = view_of(lm, [lm.tokenizer.start] * 2, [], ("", ""), gradient=False)
+    grids = head_scores(lm)
+    return {
+        each.id: {letter: float(grids[kind].flat[k]) for kind, letter in LETTERS.items()}
+        for k, each in enumerate(view.maps)
+    }
 
 
-def notes_on(model: Reader | LanguageModel) -> dict[str, Any]:
+def notes_on(model: object) -> dict[str, Any]:
     """A letter and a sentence for each head, and the key to the letters."""
     try:
-        heads = [] if isinstance(model, Reader) else known_heads(model)
-    except InputError:  # its context has no room to repeat a text
-        heads = []
+        heads = known_heads(model) if isinstance(model, LanguageModel) else {}
+    except InputError:  # as when its context has no room to repeat a text
+        heads = {}
+    marks = {head: "".join(x for x in KEY if heads[head][x] >= MARKED) for head in heads}
     return {
-        "heads": {head.id: {"letter": head.letter, "text": SCORES.format(head)} for head in heads},
-        "key": [entry for entry in KEY.items() if any(entry[0] in head.letter for head in heads)],
+        "heads": {h: {"letter": marks[h], "text": SCORES.format_map(heads[h])} for h in heads},
+        "key": [entry for entry in KEY.items() if entry[0] in "".join(marks.values())],
     }

@@ -1,4 +1,4 @@
-"""The four things that the lab does to attention. Its exported programs hold this very code.
+"""What the lab does to attention, besides `nn.knock_out`. Its saved programs hold this code.
 
 `weights` is a whole map after its softmax: (batch, heads, rows, columns), or with fewer axes if the
 layer has no heads (`head` is then None) or the map has only one row.
@@ -7,11 +7,6 @@ layer has no heads (`head` is then None) or the map has only one row.
 import numpy as np
 
 from minirc import Array, Tensor, where
-
-
-def knock_out(weights: Tensor, head: int | None) -> Tensor:
-    """The head attends to nothing."""
-    return where(in_head(weights, head), 0, weights)
 
 
 def make_uniform(weights: Tensor, head: int | None, sight: int | None = None) -> Tensor:

@@ -2,61 +2,75 @@
 
 import inspect
 import re
-from collections.abc import Iterable, Sequence
 
+from minirc.files import plugins
 from minirc.lab import operations
-from minirc.lab.edits import Edit, steps_of
+from minirc.lab.edits import Step
+from minirc.lab.experiment import Scene
 
 OPENING = '''"""Edits from minirc's attention lab. This prints the result before them and after."""
+
+from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
 import minirc
 from minirc import Array, Tensor, nn, where
 '''
-PLUGINS = """
+PLUGINS = """from minirc.files.plugins import import_plugin
+
 for file in {}:  # as --plugin does
-    sys.path.append(str(Path(file).parent))
-    runpy.run_path(file)
+    import_plugin(file)
+"""
+ENDING = """edits = [
+{}]
+
+print("Before")
+show()
+print("After")
+with ExitStack() as blocks:
+    for edit in edits:  # one block inside the other, so they apply in this order
+        blocks.enter_context(nn.edit_attention(model, edit))
+    show()
 """
 
 
-def as_program(parts: tuple[str, str, str], edits: Sequence[Edit], plugins: Sequence[str]) -> str:
-    """`parts` come from `Experiment.program`."""
-    importing, loading, show = parts
-    opening = OPENING + importing + "\n"
-    if plugins:
-        modules = "import runpy\nimport sys\nfrom pathlib import Path\n\nimport numpy"
-        opening = opening.replace("import numpy", modules) + PLUGINS.format(list(plugins))
-
-    used = "\n\n".join(_sources(step.operation for step in steps_of(edits)))
-    functions, entries = [], []
-    for number, layer in enumerate(dict.fromkeys(step.layer for step in steps_of(edits)), start=1):
-        lines = [f"def edit_{number}(weights):"]
-        for edit in edits:
-            for step in (step for step in edit.steps if step.layer == layer):
-                arguments = ", ".join(f"{name}={value}" for name, value in step.arguments)
-                lines.append(f"    # {repr(edit.sentence)[1:-1]}")  # so no text ends the comment
-                lines.append(f"    weights = {step.operation}(weights, {arguments})")
-        functions.append("\n".join([*lines, "    return weights"]))
-        entries.append(f"    {layer!r}: edit_{number},\n")
-    ending = (
-        f"edits = {{\n{''.join(entries)}}}\n\n"
-        'print("Before")\nshow()\n'
-        'print("After")\nwith nn.edit_attention(model, edits):\n    show()\n'
+def as_program(scene: Scene, source: str) -> str:
+    """`source` holds the arguments with which the model is loaded, as Python."""
+    texts, files = scene.experiment.texts, [str(path) for path in plugins.imported]
+    opening = OPENING + scene.experiment.program.format(
+        plugins=PLUGINS.format(files) if files else "",
+        source=source,
+        texts="\n".join(f"{field} = {_literal(text)}" for field, text in texts.items()),
+        outcomes=scene.outcomes,
     )
-    blocks = [f"{opening}\n{loading}", used.rstrip(), *functions, show, ending]
-    return "\n\n\n".join(filter(None, blocks))
+    entries = ""
+    for edit in (edit for edit in scene.edits if edit.steps):
+        entries += f"    # {repr(edit.sentence)[1:-1]}\n"  # so that no text ends the comment
+        entries += "".join(f"    {_as_code(step)},\n" for step in edit.steps)
+    used = [step.operation for step in scene.steps]
+    return "\n\n\n".join([opening, *_sources(used), ENDING.format(entries)])
 
 
-def text_literal(text: str) -> str:
+def _as_code(step: Step) -> str:
+    if step.operation == "knock_out":
+        return f"nn.knock_out(model, [{step.target!r}])"
+    arguments = ", ".join(f"{name}={value}" for name, value in step.arguments.items())
+    return f"{{{step.layer!r}: partial({step.operation}, {arguments})}}"
+
+
+def _literal(text: str) -> str:
     """A string as Python, in lines of moderate length."""
     lines = re.findall(r"(?s).{1,80}(?:\s|\Z)|.{1,80}", text)
     return repr(text) if len(lines) < 2 else "(\n" + "".join(f"    {x!r}\n" for x in lines) + ")"
 
 
-def _sources(names: Iterable[str]) -> list[str]:
-    """These functions of operations.py, and those that they call."""
-    found = [inspect.getsource(getattr(operations, name)) for name in dict.fromkeys(names)]
-    helpers = (operations.in_head, operations.normalised)
-    return found + [inspect.getsource(f) for f in helpers if f"{f.__name__}(" in "".join(found)]
+def _sources(names: list[str]) -> list[str]:
+    """These functions of operations.py, and their helpers, which stand after them there."""
+    found: list[str] = []
+    for name, function in vars(operations).items():
+        is_called = f"{name}(" in "".join(found) and inspect.getmodule(function) is operations
+        if name in names or is_called:
+            found.append(inspect.getsource(function).rstrip())
+    return found

@@ -5,13 +5,14 @@ its own page sent, to an address that names this computer.
 """
 
 import errno
+import logging
 import re
 import socket
 import threading
 
 from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
-from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
+from werkzeug.serving import BaseWSGIServer, make_server
 
 from minirc.errors import InputError
 from minirc.lab.bench import ACTIONS, Bench
@@ -75,11 +76,6 @@ def create_app(bench: Bench) -> Flask:
     return app
 
 
-class _Quiet(WSGIRequestHandler):
-    def log_request(self, *args: object, **kwargs: object) -> None:
-        """Every click is a request, which is no news."""
-
-
 def listen(port: int) -> socket.socket:
     """Take the port, on this computer alone. 0 is any free one."""
     try:
@@ -93,5 +89,6 @@ def listen(port: int) -> socket.socket:
 
 
 def server_on(listener: socket.socket, app: Flask) -> BaseWSGIServer:
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # every click is a request
     port, fd = listener.getsockname()[1], listener.fileno()
-    return make_server(LOOPBACK, port, app, threaded=True, request_handler=_Quiet, fd=fd)
+    return make_server(LOOPBACK, port, app, threaded=True, fd=fd)

@@ -3,6 +3,7 @@
 The model itself is nn/gpt.py. Read bpe.py, sampling.py and trainer.py next, and then heads.py.
 """
 
+from minirc.lm.activation_patching import patch_heads, patch_stream, patched_from
 from minirc.lm.bpe import BPE
 from minirc.lm.evaluation import evaluate
 from minirc.lm.heads import head_scores
@@ -10,7 +11,6 @@ from minirc.lm.induction import copying_accuracy, grow_induction_head
 from minirc.lm.language_model import LanguageModel
 from minirc.lm.launch import train
 from minirc.lm.lens import logit_lens
-from minirc.lm.transplants import patch_heads, patch_stream, patched_from
 from minirc.nn.slots import part
 
 __all__ = [

@@ -9,11 +9,10 @@ B: batch, H: heads, N: tokens, T: tokens in one copy.
 
 import numpy as np
 
-from minirc import nn
-from minirc.autograd import Array, no_grad
+from minirc.autograd import Array
 from minirc.errors import InputError
+from minirc.lm.explain import maps_of_tokens
 from minirc.lm.language_model import LanguageModel
-from minirc.nn.module import evaluating
 
 LENGTH, TEXTS = 50, 4
 
@@ -43,11 +42,12 @@ def head_scores(lm: LanguageModel, seed: int = 0) -> dict[str, Array]:
     "previous_token" is the mean weight from any token to the one before it.
     """
     ids, length = repeated_tokens(lm, TEXTS, seed)
-    with no_grad(), evaluating(lm.model), nn.record_attention(lm.model) as maps:
-        lm.model(ids, last=True)
+    maps = [w.numpy().reshape(TEXTS, -1, *w.shape[-2:]) for w in maps_of_tokens(lm, ids).values()]
+    if len({weights.shape for weights in maps}) > 1:
+        raise InputError("the heads are scored as a grid, so each layer must have as many")
 
     def looking_back(places: int, rows: Array) -> Array:
-        picked = [weights.numpy()[:, :, rows, rows - places] for weights in maps.values()]
+        picked = [weights[:, :, rows, rows - places] for weights in maps]
         return np.mean(picked, axis=(1, 3), dtype=float)  # from (layers, B, H, rows)
 
     return {

@@ -53,10 +53,12 @@ export function headingOf({ weight, edited }) {
 export function showArithmetic(root, { terms, notes, scores, column, weight, edited }, from, labels) {
   const parts = [];
   const [query, key] = [from, labels[column]].map((word) => element("b", element("bdi", word)));
-  parts.push(element("p.hint", query, " → ", key, ". A score compares the first word's query with the second's key. ",
-    "The softmax then turns the row's scores into weights."));
+  const has = (role) => terms?.some(({ vectors }) => vectors.some(({ name }) => name.startsWith(role)));
+  parts.push(element("p.hint", query, " → ", key, ".",
+    has("query") && has("key") ? " A score compares the first word's query with the second's key." : "",
+    scores ? " The softmax turns the row's scores into weights." : ""));
   if (scores === null) {
-    parts.push(element("p", "This layer's weights do not come straight from minirc's softmax, so there is no score to show."));
+    parts.push(element("p", "This layer's weights do not come straight from a softmax over this row, so there is no score to show."));
   } else if (scores[column] === null) {
     parts.push(element("p", "A mask hides this word from that one, so its weight is 0 whatever its score."));
   } else {
@@ -78,9 +80,9 @@ function softmaxOf(scores, column, labels) {
   const seen = [...scores.keys()].filter((j) => scores[j] !== null).sort((a, b) => scores[b] - scores[a]);
   const power = (j) => Math.exp(scores[j] - scores[seen[0]]);
   const total = sum(seen.map(power));
-  const listed = seen.filter((j, rank) => rank < RIVALS || j === column);
+  const listed = seen.filter((j, rank) => rank < RIVALS || j === column || j >= labels.length);
   const rest = sum(seen.filter((j) => !listed.includes(j)).map(power));
-  const rows = listed.map((j) => [element("bdi", labels[j]), fixed(scores[j]), fixed(power(j)), fixed(power(j) / total)]);
+  const rows = listed.map((j) => [element("bdi", labels[j] ?? "(a sink, not a word)"), fixed(scores[j]), fixed(power(j)), fixed(power(j) / total)]);
   if (seen.length > listed.length) rows.push([`${seen.length - listed.length} more`, "", fixed(rest), fixed(rest / total)]);
   rows.push(["Sum", "", fixed(total), fixed(1)]);
   const numbers = table(["Softmax", "Score", "exp(score − largest)", "Weight"], rows);

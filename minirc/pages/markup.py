@@ -1,4 +1,4 @@
-"""A user's text, and lists of probabilities, as HTML."""
+"""A user's text as HTML."""
 
 import unicodedata
 from collections import Counter
@@ -30,20 +30,6 @@ def direction(text: str) -> str:
 def phrase(text: str, tag: str = "bdi") -> str:
     """An element that holds `text`, in the text's own direction."""
     return f'<{tag} dir="{direction(text)}">{literal(text)}</{tag}>'
-
-
-def quotation(before: str, marked: str, after: str = "") -> str:
-    """A paragraph with one part marked."""
-    inside = literal(before) + (marked and f"<mark>{literal(marked)}</mark>") + literal(after)
-    return f'<p id="context" dir="{direction(before + marked + after)}">{inside}</p>'
-
-
-def ranking(rows: Iterable[tuple[str, float]]) -> str:
-    """Each text with its probability, as a number and as a bar."""
-    items = "".join(
-        f'<li style="--p:{p:.1%}">{phrase(text)}<span>{p:.3f}</span></li>' for text, p in rows
-    )
-    return f'<ol class="ranking">{items}</ol>'
 
 
 def warning(text: str) -> str:

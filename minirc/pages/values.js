@@ -26,7 +26,7 @@ export function bytesOf(base64) {
   return new Uint8Array(letters.length).map((_, i) => letters.charCodeAt(i));
 }
 
-// Undoes pack() in packing.py. Gives a Float32Array for each row, and the decimals that are sound.
+// Undoes pack() in view.py. Gives a Float32Array for each row, and the decimals that are sound.
 export async function unpack(text, height, width) {
   const stream = new Blob([bytesOf(text)]).stream().pipeThrough(new DecompressionStream("deflate"));
   const buffer = await new Response(stream).arrayBuffer();

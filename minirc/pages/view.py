@@ -3,16 +3,21 @@
 A *place* is a position in `View.words`. In JSON, a range of places is [first, stop].
 """
 
+import base64
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from minirc.autograd import Array
 from minirc.errors import InputError
 from minirc.nn.probes.attention_map import AttentionMap
 from minirc.pages.markup import direction
-from minirc.pages.packing import pack, thumbnail
+
+FINE = 8192  # a matrix of up to this many values gets two bytes for each, and a larger one gets one
+THUMBNAIL = 32  # pixels along each side, at most
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Map:
     about: str
     rows: range | None
     columns: range
-    axes: tuple[str, str]  # the titles of the rows and of the columns
+    axes: tuple[str, str] = ("From", "Attention to")  # the titles of the rows and of the columns
     most_attended: Sequence[tuple[int, int, float]] = ()  # passage place, question place, weight
     in_edited_layer: bool = False
 
@@ -49,6 +54,13 @@ class Map:
     @property
     def name(self) -> str:
         return self.title + ("" if self.head is None else f", head {self.head}")
+
+    def links(self, start: int | None, end: int) -> bool:
+        """Whether it has a weight from the place `start` to `end`. A single row starts at None."""
+        return end in self.columns and start in (self.rows or [None])
+
+    def cell(self, start: int | None, end: int) -> tuple[int, int]:
+        return (start or 0) - (self.rows.start if self.rows else 0), end - self.columns.start
 
     def as_json(self) -> dict[str, Any]:
         weights = self.attention.weights
@@ -124,3 +136,28 @@ class View:
 
 def _ends(places: range) -> list[int]:
     return [places.start, places.stop]
+
+
+def pack(values: Array) -> str:
+    """A matrix as short text: a float32 step for each row, then each value in its row's steps.
+
+    With one byte, a step is 1/127 of the row's largest size. Most values then round to 0, and
+    compress well.
+    """
+    kind = np.dtype("<i2" if values.size <= FINE else "i1")
+    most = np.iinfo(kind).max
+    steps = np.abs(values).max(axis=1, keepdims=True).astype("<f4") / most
+    counts = np.rint(values / np.where(steps > 0, steps, 1)).clip(-most, most).astype(kind)
+    return base64.b64encode(zlib.compress(steps.tobytes() + counts.tobytes(), 4)).decode()
+
+
+def thumbnail(weights: Array) -> tuple[int, str]:
+    """A small picture's width, and a byte for each pixel: the root of its block's largest weight.
+
+    A mean would wash out a thin line, such as that of a head which looks one word back.
+    """
+    for axis, size in enumerate(weights.shape):
+        starts = np.arange(min(size, THUMBNAIL)) * size // min(size, THUMBNAIL)
+        weights = np.maximum.reduceat(weights, starts, axis=axis)
+    pixels = np.rint(255 * np.sqrt(weights.clip(0, 1))).astype(np.uint8)
+    return pixels.shape[1], base64.b64encode(pixels.tobytes()).decode()

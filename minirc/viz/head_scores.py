@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from minirc.autograd import Array
-from minirc.files.pictures import literal, new_figure
 from minirc.nn.checks.arguments import check_shape
+from minirc.viz.figures import literal, new_figure
+from minirc.viz.heat_map import shade
 
 LABELLED = 0.15  # a cell shows its number if that is at least this share of the scale
 
@@ -20,10 +21,8 @@ def score_grids(grids: Mapping[str, Array], title: str = "") -> Figure:
     figure = new_figure(len(grids) * max(3.6, 1.5 + 0.36 * heads), max(2.8, 1.4 + 0.3 * layers))
     panels = figure.subplots(1, len(grids), squeeze=False)[0]
     for axes, (name, grid) in zip(panels, grids.items(), strict=True):
-        signed = bool((grid < 0).any())
-        limit = float(np.abs(grid).max(initial=0 if signed else 1))
-        colours, lowest = ("RdBu", -limit) if signed else ("Blues", 0)
-        image = axes.imshow(grid, colours, vmin=lowest, vmax=limit, aspect="auto")
+        image = shade(axes, grid, least=1)
+        _, limit = image.get_clim()
         for layer, head in np.argwhere(np.abs(grid) >= LABELLED * limit):
             value = grid[layer, head]
             ink = "white" if abs(value) > 0.6 * limit else "black"

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike
 
-from minirc.autograd import Tensor
+from minirc.autograd import Array, Tensor
 from minirc.autograd.support.device import to_device
 from minirc.nn.checks.arguments import check_shape
 from minirc.viz.figures import literal, new_figure
@@ -28,17 +29,18 @@ def heat_map(
     width, height = (0.2 * min(len(words), MOST_LABELS) for words in (columns, rows))
     figure = new_figure(max(5, 2.4 + width), max(2.6, 1.6 + height))
     axes = figure.subplots()
-    limit = float(np.abs(values).max(initial=1e-12))
-    signed = bool((values < 0).any())
-    colours, lowest = ("RdBu", -limit) if signed else ("Blues", 0)
-    image = axes.imshow(values, colours, vmin=lowest, vmax=limit, aspect="auto")
-    _label(axes, rows, columns)
+    image = shade(axes, values)
+    for axis, words, rotation in ((axes.yaxis, rows, 0), (axes.xaxis, columns, 90)):
+        places = range(0, len(words), -(-len(words) // MOST_LABELS))
+        axis.set_ticks(places, [literal(words[i][:24]) for i in places], rotation=rotation, size=9)
     axes.set_title(literal(title), fontsize=11)
     figure.colorbar(image, label=literal(label), pad=0.01)
     return figure
 
 
-def _label(axes: Axes, rows: Sequence[str], columns: Sequence[str]) -> None:
-    for axis, words, rotation in ((axes.yaxis, rows, 0), (axes.xaxis, columns, 90)):
-        places = range(0, len(words), -(-len(words) // MOST_LABELS))
-        axis.set_ticks(places, [literal(words[i][:24]) for i in places], rotation=rotation, size=9)
+def shade(axes: Axes, values: Array, least: float = 1e-12) -> AxesImage:
+    """Red to blue if a value is negative. If none is, white to blue, for 0 to at `least`."""
+    signed = bool((values < 0).any())
+    limit = float(np.abs(values).max(initial=0 if signed else least))
+    colours, lowest = ("RdBu", -limit) if signed else ("Blues", 0)
+    return axes.imshow(values, colours, vmin=lowest, vmax=limit, aspect="auto")

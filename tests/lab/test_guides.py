@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from minirc import InputError, nn
-from minirc.lab.loading import load_any
 from minirc.lm import LanguageModel, head_scores
+from minirc.models.trained import TrainedModel
 from minirc.reader import Reader
 from tests.support.labs import on_bench, tiny_lm, weights_of
 
@@ -31,7 +31,7 @@ def source(request):
 
 @pytest.fixture(scope="module")
 def model(source):
-    return load_any(source) if isinstance(source, str) else source.load()
+    return TrainedModel.load(source) if isinstance(source, str) else source.load()
 
 
 def test_each_example_gives_what_its_title_promises(source, model):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from minirc.pages.markup import direction, visible
-from minirc.pages.packing import pack, thumbnail
+from minirc.pages.view import pack, thumbnail
 from tests.support.labs import unpacked
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from minirc import nn
 from minirc.lab.bench import Bench
 from minirc.lm import LanguageModel
-from minirc.pages.packing import FINE
+from minirc.pages.view import FINE
 from tests.support.readers import tiny_reader
 
 PASSAGE, QUESTION = (

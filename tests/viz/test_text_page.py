@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from minirc import log_softmax, nn
-from minirc.viz import text_page
+from minirc.lm import explain
 from minirc.viz.text_page import save_page
 from tests.support.labs import tiny_lm, weights_of
 
@@ -46,7 +46,7 @@ def test_a_text_longer_than_the_context_says_which_tokens_are_shown(prompt, endi
 def test_a_prompt_longer_than_the_page_is_still_read_whole(options, tmp_path, monkeypatch):
     lm, prompt = tiny_lm(**options), "abc cab bca "
     whole, _ = saved(lm, prompt, "ab", tmp_path)
-    monkeypatch.setattr(text_page, "MOST_TOKENS", 8)
+    monkeypatch.setattr(explain, "MOST_TOKENS", 8)
     part, notice = saved(lm, prompt, "ab", tmp_path)
     assert "tokens 7 to 14 of 14" in notice
     listed = re.findall(r"<span>(\d\.\d+)</span>", (tmp_path / "page.html").read_text("utf-8"))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minirc.lab.examples import examples_for, repetition_for
-from minirc.lab.guides.steps import Guide, Scene, Step, require
+from minirc.lab.guides import Guide, Step, Told, require
 from minirc.lab.known_heads import MARKED, known_heads
 from minirc.lab.prompting import PromptExperiment
 from minirc.lm import LanguageModel
@@ -11,8 +11,16 @@ from minirc.lm import LanguageModel
 MOSTLY = 0.3  # the least weight of which a step says that a head attends there
 
 
-def _scene(lm: LanguageModel, prompt: str) -> Scene:
-    return Scene(PromptExperiment(lm, prompt))
+def _scene(lm: LanguageModel, prompt: str) -> Told:
+    return Told(PromptExperiment(lm, prompt), [])
+
+
+def _ranked(lm: LanguageModel, letter: str, kind: str) -> dict[str, float]:
+    """Each head's score as one of this kind, the highest first."""
+    scores = {head: its[letter] for head, its in known_heads(lm).items()}
+    highest = max(scores.values())
+    require(highest >= MARKED, f"it has no {kind} head, as the best score is {highest:.2f}")
+    return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
 
 
 def causal_mask(lm: LanguageModel) -> Guide:
@@ -20,9 +28,9 @@ def causal_mask(lm: LanguageModel) -> Guide:
     middle = (len(prompt) + 1) // 2
     half = prompt[: space if (space := prompt.rfind(" ", 2, middle)) > 0 else middle]
     short, whole = _scene(lm, half), _scene(lm, prompt)
-    words, maps = short.run.view.words, [each.id for each in short.run.view.maps]
+    words, maps = short.after.view.words, [each.id for each in short.after.view.maps]
     count, first = len(words), maps[0]
-    require(count > 1 and whole.run.view.words[:count] == words, "its example cannot be halved")
+    require(count > 1 and whole.after.view.words[:count] == words, "its example cannot be halved")
     moved = max(abs(whole.weights(m)[:count, :count] - short.weights(m)).max() for m in maps)
     require(moved < 5e-4, f"a later token moves an earlier one's weights by {moved:.3f}")
     uniform = whole.edited("make_uniform", first)
@@ -54,15 +62,14 @@ def causal_mask(lm: LanguageModel) -> Guide:
 
 
 def previous_token(lm: LanguageModel) -> Guide:
-    heads = sorted(known_heads(lm), key=lambda head: -head.previous_token)
-    best, score = heads[0].id, heads[0].previous_token
-    require(score >= MARKED, f"it has no previous-token head, as the best score is {score:.2f}")
+    heads = _ranked(lm, "P", "previous-token")
+    best, worst = next(iter(heads)), next(reversed(heads))
     prompt = examples_for(lm)[0][1]["prompt"]
     jumbled = " ".join(prompt.split(" ")[::-1]) if " " in prompt else prompt[::-1]
     plain, backwards = _scene(lm, prompt), _scene(lm, jumbled)
-    sharpest = [head.id for head in heads[:3] if head.previous_token > score - 0.05]
+    sharpest = [head for head in heads if heads[head] > heads[best] - 0.05][:3]
 
-    def averages(scene: Scene) -> str:
+    def averages(scene: Told) -> str:
         means = {name: np.diagonal(scene.weights(name), -1).mean() for name in sharpest}
         require(min(means.values()) >= MOSTLY, "its previous-token head attends elsewhere here")
         listed = "; ".join(f"{mean:.2f} in {scene.title(name)}" for name, mean in means.items())
@@ -91,22 +98,22 @@ def previous_token(lm: LanguageModel) -> Guide:
             sharpest,
         ),
     ]
-    return Guide(plain.showing(heads[-1].id), steps)
+    return Guide(plain.showing(worst), steps)
 
 
 def copying(lm: LanguageModel) -> Guide:
-    heads = sorted(known_heads(lm), key=lambda head: -head.induction)
-    copiers, best = [head.id for head in heads if head.induction >= MARKED], heads[0].id
-    require(copiers, f"it has no induction head, as the best score is {heads[0].induction:.2f}")
+    heads = _ranked(lm, "I", "induction")
+    copiers, other = [head for head in heads if heads[head] >= MARKED], next(reversed(heads))
+    best = copiers[0]
     once, again = repetition_for(lm)
     before, twice = _scene(lm, once), _scene(lm, once + again)
-    place, last = len(lm.encode(again.lstrip())), len(twice.run.view.words) - 1
+    place, last = len(lm.encode(again.lstrip())), len(twice.after.view.words) - 1
     copied = (lm.encode(once)[place],)
     word, weight = twice.quoted(copied), twice.weights(best)[last, place]
     require(twice.best == copied and weight >= MOSTLY, f"it does not copy “{once}”")
     broken = twice.edited("knock_out", *copiers)
-    require(broken.run.p(copied) < twice.run.p(copied) / 3, "it copies without its induction heads")
-    other = heads[-1].id
+    left = broken.after.p(copied) / broken.before.p(copied)
+    require(left < 1 / 3, "it copies without its induction heads")
     steps = [
         Step(
             "This prompt is a list in no meaningful order. If it starts again, can the model "
@@ -141,7 +148,7 @@ def copying(lm: LanguageModel) -> Guide:
     return Guide(before.showing(other), steps)
 
 
-GUIDES = {
+GUIDES = {  # by its name in an address: a title, and what writes it for a model
     "mask": ("The causal mask", causal_mask),
     "previous": ("Find the previous-token head", previous_token),
     "copying": ("Break copying", copying),

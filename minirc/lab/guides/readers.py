@@ -1,7 +1,7 @@
 """The guided experiments for a reader."""
 
 from minirc.lab.examples import TOWER
-from minirc.lab.guides.steps import Guide, Scene, Step, require
+from minirc.lab.guides import Guide, Step, Told, require
 from minirc.lab.reading import ReadingExperiment
 from minirc.reader import Reader
 
@@ -9,19 +9,16 @@ WHO, WHEN = "Who built the tower?", "When was the tower built?"
 
 
 def question(reader: Reader) -> Guide:
-    who, when = (Scene(ReadingExperiment(reader, TOWER, asked)) for asked in (WHO, WHEN))
+    who, when = (Told(ReadingExperiment(reader, TOWER, asked), []) for asked in (WHO, WHEN))
     require(who.best != when.best, "it gives the same answer to who and to when")
-    view = when.run.view
+    view = when.after.view
     row, column = view.marked.start, [word[:1] for word in view.words].index(WHEN[0])
-    weights = {
-        each.id: each.attention.weights[row - each.rows.start, column - each.columns.start]
-        for each in view.maps
-        if each.rows and row in each.rows and column in each.columns
-    }
+    linking = [each for each in view.maps if each.links(row, column)]
+    weights = {each.id: each.attention.weights[each.cell(row, column)] for each in linking}
     require(weights, "none of its maps leads from the passage to the question")
     name, words = max(weights, key=weights.__getitem__), [view.words[row], view.words[column]]
     link = {"kind": "cut", "map": None, "row": row, "column": column, "words": words}
-    cut = Scene(when.experiment, [link])
+    cut = Told(when.experiment, [link])
     steps = [
         Step(
             f"The model answers {who.quoted(who.best)}. What will it answer if we ask when?",
@@ -47,15 +44,15 @@ def question(reader: Reader) -> Guide:
 
 
 def importance(reader: Reader) -> Guide:
-    plain = Scene(ReadingExperiment(reader, TOWER, WHO))
+    plain = Told(ReadingExperiment(reader, TOWER, WHO), [])
     estimates = {
         each.id: -float(each.attention.weight_times_gradient.sum())
-        for each in plain.experiment.run((), gradient=True).view.maps
+        for each in plain.view(gradient=True).maps
     }
     name = min(estimates, key=estimates.__getitem__)
     title, answer = plain.title(name), plain.best
     without, uniform = plain.edited("knock_out", name), plain.edited("make_uniform", name)
-    real = without.run.log_p(answer) - plain.run.log_p(answer)
+    real = without.after.log_p(answer) - plain.after.log_p(answer)
     steps = [
         Step(
             f"By weight × gradient, {title} supports the answer most. Knocking it out should "
@@ -79,7 +76,7 @@ def importance(reader: Reader) -> Guide:
     return Guide(plain.showing(name), steps)
 
 
-GUIDES = {
+GUIDES = {  # by its name in an address: a title, and what writes it for a model
     "question": ("How the question picks the answer", question),
     "importance": ("Can you trust a gradient?", importance),
 }

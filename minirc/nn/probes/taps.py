@@ -112,10 +112,6 @@ def attention_layers(model: Module) -> dict[str, Module]:
     }
 
 
-def is_edited(layer: Module, name: str) -> bool:
-    return any(Call(layer, Counter([layer])).edits(name))
-
-
 def is_watched(layer: Module, for_editing: bool = False) -> bool:
     """Whether the layer's maps are being edited or, unless `for_editing`, recorded."""
     return any(

@@ -1,16 +1,16 @@
 """Explanation: an answer, the answers that it beat, and the attention that led to it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
 from minirc.autograd import Array
 from minirc.errors import InputError
 from minirc.nn.probes.attention_map import AttentionMap
+from minirc.pages import results
 from minirc.pages.document import inline, saved_page
-from minirc.pages.view import Text, View
-from minirc.reader.explain import page
-from minirc.reader.explain.labels import Layer, Words
+from minirc.pages.view import Map, Text, View
+from minirc.reader.explain.labels import WITH_SENTINEL, Layer, Words
 from minirc.reader.spans import Answer
 from minirc.squad import Tokens
 
@@ -64,16 +64,8 @@ class Explanation:
 
         It is empty for a map in which the passage does not attend to the question.
         """
-        attention = attention or self.main_map
-        weights = self._passage_to_question(attention, attention.weights)
-        if not weights.size:
-            return []
-        columns = self.layers[attention.layer].columns
-        question = self.words.on("question" if columns == "both" else columns)
-        return [
-            (word, question[row.argmax()], float(row.max()))
-            for word, row in zip(self.words.on("passage"), weights, strict=True)
-        ]
+        words, links = self.words.all, self._placed(attention or self.main_map).most_attended
+        return [(words[place], words[asked], weight) for place, asked, weight in links]
 
     @property
     def main_map(self) -> AttentionMap:
@@ -97,15 +89,37 @@ class Explanation:
             return values[: len(self.words.passage)]
         return values[:0]
 
+    def _placed(self, attention: AttentionMap) -> Map:
+        words, layer = self.words, self.layers[attention.layer]
+        rows, columns = (
+            "" if side in (None, "both") else f": the {side}".removesuffix(WITH_SENTINEL)
+            for side in (layer.rows, layer.columns)
+        )
+        to_question = self._passage_to_question(attention, attention.weights)
+        return Map(
+            attention,
+            layer.title,
+            layer.about,
+            rows=words.places(layer.rows) if layer.rows else None,
+            columns=words.places(layer.columns),
+            axes=(f"From{rows}", f"Attention to{columns}"),
+            most_attended=[
+                (place, words.question.start + int(row.argmax()), float(row.max()))
+                for place, row in zip(words.passage, to_question, strict=False)
+            ],
+            in_edited_layer=layer.edited,
+        )
+
     def as_view(self) -> View:
         """This explanation in the form that a page draws."""
         words = self.words
+        heading = results.answer(self.question, self.context, **asdict(self.answer))
+        rivals = [(rival.text, rival.probability) for rival in self.next_best]
         first, last = (token + words.passage.start - self.window.start for token in self.span)
         return View(
             model=self.model,
             title=self.question,
-            result=page.heading(self.question, self.context, self.answer)
-            + page.odds(self.tokens.words, self.p_start, self.p_end, self.next_best),
+            result=heading + results.odds(self.tokens.words, self.p_start, self.p_end, rivals),
             outcome=f"the answer “{self.answer.text}”",
             words=words.all,
             texts=[
@@ -113,15 +127,12 @@ class Explanation:
                 Text("passage", self.context, range(words.passage.start, len(words.all))),
             ],
             marked=range(first, min(last + 1, words.passage.stop)),
-            maps=[
-                page.placed(m, self.layers[m.layer], words, self._passage_to_question(m, m.weights))
-                for m in self.maps
-            ],
+            maps=[self._placed(attention) for attention in self.maps],
             main=self.maps.index(self.main_map),
             unknown=words.unknown,
-            key=page.key(words, first),
+            key=words.key(first),
             notice=self.notice,
-            warning=page.warning(words),
+            warning=words.warning(),
         )
 
     def __repr__(self) -> str:

@@ -1,17 +1,13 @@
 """One more pass over the window that holds the answer: forwards to record, and then backwards."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable
 
 import numpy as np
 
 from minirc import nn
 from minirc.autograd import Tensor, concatenate, log_softmax
-from minirc.autograd.graph import backpropagate
-from minirc.autograd.support.modes import recording, switched
-from minirc.nn.module import evaluating
-from minirc.nn.probes.taps import attention_layers, is_edited
+from minirc.nn.probes.gradients import edited_maps, inspecting, with_gradients
+from minirc.nn.probes.taps import attention_layers
 from minirc.reader.spans import Reading
 from minirc.reader.windows import Window
 
@@ -30,18 +26,11 @@ def record_with_gradients(
     and those from the other windows are constants.
     """
     shift = window.inside.start - window.part.start
-    with evaluating(model), recording_all(model), nn.record_attention(model) as recorded:
+    with inspecting(model, graph=True) as recorded:
         own = forward()[0, :, share.start + shift : share.stop + shift]
         before, after = reading.logits[:, : share.start], reading.logits[:, share.stop :]
         log_start, log_end = log_softmax(concatenate([before, own, after], axis=1))
-        log_p = log_start[span[0]] + log_end[span[1]]
-        wanted = set(recorded.values())
-        passed = backpropagate(log_p, np.ones_like(log_p.data), free=False)
-        # The pass stops at the first map, as the layers before it are of no interest.
-        found = dict(islice(((x, grad) for x, grad in passed if x in wanted), len(wanted)))
-    maps = {name: weights.detach() for name, weights in recorded.items()}
-    for name, weights in recorded.items():
-        maps[name].grad = found[weights] if weights in found else np.zeros_like(weights.data)
+        maps = with_gradients(recorded, log_start[span[0]] + log_end[span[1]])
 
     # The pointer's weights are p_start and p_end themselves. Unless they were edited, the pass
     # above came to the logits by a softmax of its own: they still lack d ln p / dp = 1/p.
@@ -49,22 +38,8 @@ def record_with_gradients(
     for step, token in zip(("start", "end"), span, strict=True):
         pointer = layers.get(name := f"output.{step}")
         here = share.start <= token < share.stop
-        if isinstance(pointer, nn.AnswerPointer) and here and not is_edited(pointer, step):
+        if isinstance(pointer, nn.AnswerPointer) and here and name not in edited_maps(model):
             direct = np.zeros_like(maps[name].data)
             direct[0, token + shift] = 1 / max(maps[name][0, token + shift].item(), 1e-30)
             maps[name].grad = direct + maps[name].grad
     return maps
-
-
-@contextmanager
-def recording_all(model: nn.Module) -> Iterator[None]:
-    """Record a graph, even under no_grad() or with frozen layers."""
-    frozen = [parameter for parameter in model.parameters() if not parameter.requires_grad]
-    for parameter in frozen:
-        parameter.requires_grad = True
-    try:
-        with switched(recording, True):
-            yield
-    finally:
-        for parameter in frozen:
-            parameter.requires_grad = False

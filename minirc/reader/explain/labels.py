@@ -9,13 +9,19 @@ from typing import Any, Literal
 from minirc import nn
 from minirc.autograd import Tensor
 from minirc.errors import InputError
-from minirc.nn.probes.taps import attention_layers, open_watches
+from minirc.nn.probes.gradients import edited_maps
+from minirc.nn.probes.taps import attention_layers
 
 logger = logging.getLogger(__name__)
 
 Side = Literal["question", "passage", "both", "question+sentinel", "passage+sentinel"]
 WITH_SENTINEL = "+sentinel"  # the text, and then one learned word that is not in it
 SENTINEL = "(sentinel)"
+SPECIAL = {
+    "[CLS]": "A token that the model puts before the question.",
+    "[SEP]": "A token that the model puts after the question, and after the passage.",
+    SENTINEL: "A learned vector that takes the weight when no real word fits.",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,32 @@ class Words:
         unknown = frozenset(place + (place in self.passage) for place in self.unknown)
         return Words(words, range(len(self.question)), passage, unknown, self.has_clues)
 
+    def warning(self) -> str:
+        """Says so if most words of a text are unknown. Numbers and signs do not count."""
+        for name, places in (("passage", self.passage), ("question", self.question)):
+            known = [p not in self.unknown for p in places if self.all[p][:1].isalpha()]
+            if 2 * sum(known) < len(known):
+                return (
+                    f"The model knows {sum(known)} of the {len(known)} words of the {name}, so its "
+                    "answer may mean little. The unknown words are marked UNK."
+                )
+        return ""
+
+    def key(self, answer: int) -> list[tuple[str, str, str]]:
+        """The page's key to these words. The answer begins at the place `answer`."""
+        entries = [(self.all[answer][:20], "answer", "The answer.")]
+        entries += [(token, "", meaning) for token, meaning in SPECIAL.items() if token in self.all]
+        if any(word.startswith("##") for word in self.all):
+            entries.append(("##", "", "This piece continues the word before it."))
+        if self.unknown:
+            meaning = (
+                "Not in the model's vocabulary, so it received [UNK] instead: "
+                f"{len(self.unknown)} of these {len(self.question) + len(self.passage)} tokens."
+            )
+            clues = " It still has clues to such a word, such as its letters." * self.has_clues
+            entries.append((self.all[min(self.unknown)][:20], "unknown", meaning + clues))
+        return entries
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -74,7 +106,7 @@ def describe_maps(
     Where it gives only names, the lengths of the axes tell. The passage may happen to be as long
     as the question, so they have to fit the maps of `trial()` too, which reads two other texts.
     """
-    layers, edited, trial = attention_layers(model), edited_layers(model), cache(trial)
+    layers, edited, trial = attention_layers(model), edited_maps(model), cache(trial)
     described: dict[str, Layer] = {}
     for key, weights in recorded.items():
         path = key.partition("#")[0]
@@ -96,17 +128,6 @@ def describe_maps(
         title = f"{title} ({key})" if taken else title
         described[key] = Layer(title, rows, columns, about, path in edited)
     return described
-
-
-def edited_layers(model: nn.Module) -> set[str]:
-    """The names of the maps that an open `nn.edit_attention` block edits."""
-    return {
-        path
-        for path, layer in attention_layers(model).items()
-        for watch in open_watches()
-        for name in watch.edits
-        if name.partition("#")[0] == watch.key(layer, path.split(".")[-1])
-    }
 
 
 def label_maps(

@@ -39,13 +39,9 @@ def patched_from(
     replaced. The patch applies at `positions`, or at every position.
     """
     ids, options = lm.prompt_ids(source), lm.model.options
-    at = np.zeros((len(ids), 1), bool)
-    at[
-        [
-            _among(len(ids), p, "position")
-            for p in (range(len(ids)) if positions is None else positions)
-        ]
-    ] = True
+    places = range(len(ids))
+    chosen = places if positions is None else [_among(len(ids), p, "position") for p in positions]
+    at = np.isin(places, chosen)[:, None]  # (N, 1)
     masks = {STREAM.format(_among(options.num_layers, layer, "layer")): at for layer in streams}
     for name in [heads] if isinstance(heads, str) else heads:
         layer, _, head = str(name).partition(".")
