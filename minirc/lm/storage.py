@@ -10,7 +10,6 @@ from minirc import nn
 from minirc.errors import InputError
 from minirc.lm.tokens import BytePairs, Characters, Tokenizer, tidied
 
-KIND = "language model"
 MOST_TRIED = 2048  # kinds of token in the example
 
 

@@ -78,7 +78,3 @@ def refusing_damage(path: PathLike) -> Iterator[None]:
             f"{path} is not a minirc checkpoint, or is cut short or damaged ({error}); "
             "copy it again, or use the run's other checkpoint"
         ) from error
-
-
-def kind_of(file: PathLike) -> str | None:
-    return Checkpoint.load(file, arrays=False).description.get("kind")

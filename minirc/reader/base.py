@@ -58,24 +58,34 @@ class Reader(TrainedModel, Answerer):
         check_question(question)
         [passage] = self._prepare([(context, question)])
         [(_, reading)] = self._read([passage])
-        p_start, p_end = reading.probabilities
-        span = choose_span(p_start, p_end, self.max_answer, greedy)
-        ranked = rank_spans(p_start, p_end, self.max_answer, NEXT_BEST + 1)
-        rivals = [other for other in ranked if other != span][:NEXT_BEST]
+        span = choose_span(*reading.probabilities, self.max_answer, greedy)
 
         windows = zip(passage.windows, shares(passage.parts), strict=True)
         window, share = next((window, share) for window, share in windows if span[0] < share.stop)
         recorded = record_with_gradients(
             self.model, lambda: self._forward([window.input]), window, share, reading, span
         )
-        words = self._words(window, passage.tokens, question).for_model(self.model)
+        return self._explanation(question, reading, span, window, recorded)
+
+    def _explanation(
+        self,
+        question: str,
+        reading: Reading,
+        span: tuple[int, int],
+        window: Window,
+        recorded: dict[str, Tensor],
+    ) -> Explanation:
+        p_start, p_end = reading.probabilities
+        ranked = rank_spans(p_start, p_end, self.max_answer, NEXT_BEST + 1)
+        rivals = [other for other in ranked if other != span][:NEXT_BEST]
+        words = self._words(window, reading.tokens, question).for_model(self.model)
         layers = describe_maps(self.model, recorded, words, self._trial)
         return Explanation(
-            context=context,
+            context=reading.context,
             question=question,
             answer=reading.cut_out(span, p_start, p_end),
             next_best=[reading.cut_out(rival, p_start, p_end) for rival in rivals],
-            tokens=passage.tokens,
+            tokens=reading.tokens,
             span=span,
             p_start=p_start,
             p_end=p_end,
