@@ -4,7 +4,6 @@ import json
 import logging
 import math
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +33,8 @@ class PublishedFiles:
     config.json is read at once, so that a model we cannot run costs no large download.
     """
 
-    def __init__(self, source: PathLike, example: str = "") -> None:
-        self.source, self.example, self.folder = source, example, Path(source).expanduser()
+    def __init__(self, source: PathLike) -> None:
+        self.source, self.folder = source, Path(source).expanduser()
         self.repository, _, self.revision = str(source).partition("@")
         path = self.find("config.json")
         self.revision = path.parent.name  # the hub's cache has a folder for each commit
@@ -55,18 +54,6 @@ class PublishedFiles:
         if not (self.folder / name).is_file():
             raise self._missing(name)
         return self.folder / name
-
-    def architecture(self, runnable: Mapping[str, str]) -> str:
-        """Which of these classes opens it. Each takes any folder of its `model_type`."""
-        model_type, classes = self.config.get("model_type"), self.config.get("architectures")
-        for name, takes in runnable.items():
-            if model_type == takes if model_type else classes == [name]:
-                return name
-        named = ", of the model_type ".join(str(part) for part in (classes, model_type) if part)
-        raise InputError(
-            f"the config.json of {self.source} names {named or 'no architecture'}, "
-            f"and here minirc runs only {', '.join(runnable)}; try {self.example}"
-        )
 
     def generation_config(self) -> dict[str, Any]:
         """Not every model has one."""

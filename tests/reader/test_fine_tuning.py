@@ -7,8 +7,8 @@ import pytest
 
 from minirc import InputError, nn
 from minirc.cli import main
-from minirc.lab.loading import load_any
 from minirc.models.huggingface import Published, exporting
+from minirc.models.trained import TrainedModel
 from minirc.reader import Reader, load_bert, train
 from minirc.reader.pretrained.bert_reader import PretrainedReader
 from minirc.reader.pretrained.fine_tuning import FineTuner, PieceCorpus
@@ -60,7 +60,7 @@ def test_a_run_predicts_explains_compares_and_exports(questions, encoder, tmp_pa
     assert json.loads(capsys.readouterr().out)["f1"] > 0
     losses = [json.loads(row)["loss"] for row in (run / "metrics.jsonl").read_bytes().splitlines()]
     assert losses[-1] < losses[0] - 0.5
-    reader, [question, *_] = load_any(str(run)), read_questions(questions)
+    reader, [question, *_] = TrainedModel.load(str(run)), read_questions(questions)
     explained = reader.explain(question.context, question.question)
     assert list(explained.layers) == ["encoder.layers.0.attention.weights"]
     np.testing.assert_array_equal(
