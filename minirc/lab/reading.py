@@ -4,9 +4,8 @@ from minirc.autograd import Tensor
 from minirc.errors import InputError
 from minirc.lab.experiment import Experiment, Outcome, Run, as_table
 from minirc.nn.probes.gradients import inspecting
-from minirc.reader import Explanation, Reader
+from minirc.reader import Reader
 from minirc.reader.base import NEXT_BEST
-from minirc.reader.explain.labels import describe_maps, label_maps
 from minirc.reader.spans import Reading, rank_spans
 from minirc.squad.limits import check_passage, check_question
 
@@ -60,24 +59,7 @@ class ReadingExperiment(Experiment):
         if gradient:
             why = reader.explain(self.passage, self.question)
         else:  # the same in a quarter of the time
-            words = reader._words(self.window, self.tokens, self.question).for_model(self.model)
-            layers = describe_maps(self.model, maps, words, reader._trial)
-            answer, *rivals = (reading.cut_out(span, p_start, p_end) for span in spans)
-            why = Explanation(
-                context=self.passage,
-                question=self.question,
-                answer=answer,
-                next_best=rivals,
-                tokens=self.tokens,
-                span=spans[0],
-                p_start=p_start,
-                p_end=p_end,
-                window=range(len(self.tokens)),
-                words=words,
-                maps=label_maps(maps, layers, words),
-                layers=layers,
-                model=reader.name,
-            )
+            why = reader._explanation(self.question, reading, spans[0], self.window, maps)
         return Run(why.as_view(), table, [*spans])
 
     def name(self, outcome: Outcome) -> str:
