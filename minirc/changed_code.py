@@ -134,8 +134,9 @@ def _hashes(source: bytes) -> dict[CodeType, str]:
         span = range(first, (node.end_lineno or first) + 1)
         texts[span] = b"\n".join(lines[i] for i in span if lines[i].strip()[:1] not in b"#")
         if isinstance(node, ast.Assign | ast.AnnAssign):
-            constants.append((_words(re.split(b"[:=]", texts[span])[0]), texts[span]))
-    by_line = {}
+            targets = re.match(rb"[\w\s,]*(?=[:=])", texts[span])  # none in `Tensor.T = ...`
+            constants.append((_words(targets[0] if targets else b""), texts[span]))
+    by_line: dict[int, str] = {}
     for span, text in texts.items():
         named = _words(text)
         for names, definition in reversed(constants):  # a constant may name an earlier one

@@ -1,13 +1,10 @@
 """+ - * / ** @ and their gradients. `grad` is always d loss / d result."""
 
-import math
-
 import numpy as np
 
-from minirc.autograd.graph import Backward, Gradient
 from minirc.autograd.support.device import Array
-from minirc.autograd.tensor import primitive
-from minirc.errors import ShapeError
+from minirc.autograd.support.matrices import on_matrices
+from minirc.autograd.tensor import Backward, Gradient, primitive
 
 
 @primitive
@@ -60,35 +57,12 @@ def power(a: Array, b: Array) -> tuple[Array, Backward]:
 
 
 @primitive
+@on_matrices
 def matmul(a: Array, b: Array) -> tuple[Array, Backward]:
-    """Y = AB, so dA = dY·Bᵀ and dB = Aᵀ·dY. Leading axes are a batch, and broadcast.
-
-    Each gradient is a `lambda`, so that a frozen weight's is never computed.
-    """
-    if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
-        raise ShapeError(
-            f"matmul got {a.shape} @ {b.shape}, expected (..., rows, inner) @ (..., inner, columns)"
-        )
-
-    if a.ndim > 2 and b.ndim == 2:  # one large product is faster than one for each batch item
-        rows = a.reshape(math.prod(a.shape[:-1]), len(b))
-
-        def backward_of_rows(grad: Array) -> tuple[Gradient, Gradient]:
-            grad = grad.reshape(len(rows), b.shape[1])
-            return lambda: (grad @ b.T).reshape(a.shape), lambda: rows.T @ grad
-
-        return (rows @ b).reshape(*a.shape[:-1], b.shape[1]), backward_of_rows
+    """Y = AB, so dA = dY·Bᵀ and dB = Aᵀ·dY. Leading axes are a batch, and broadcast."""
 
     def backward(grad: Array) -> tuple[Gradient, Gradient]:
-        # As in NumPy, a vector is a column on the right and a row on the left.
-        left, right, columns = a, b, 0 if b.ndim == 1 else slice(None)
-        if b.ndim == 1:
-            right, grad = b[:, None], grad[..., None]
-        if a.ndim == 1:
-            left, grad = a[None, :], grad[..., None, :]
-        return (
-            lambda: grad @ right.swapaxes(-1, -2),
-            lambda: (left.swapaxes(-1, -2) @ grad)[..., columns],
-        )
+        # Each is a `lambda`, so that the gradient of a frozen weight is never computed.
+        return lambda: grad @ b.swapaxes(-1, -2), lambda: a.swapaxes(-1, -2) @ grad
 
     return a @ b, backward

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from minirc.autograd.graph import Backward
 from minirc.autograd.support.device import Array
-from minirc.autograd.tensor import primitive
+from minirc.autograd.tensor import Backward, primitive
 
 
 @primitive

@@ -1,50 +1,31 @@
-"""The graph that a forward pass leaves behind, and the backward pass that walks it."""
+"""The backward pass, which walks the graph that a forward pass has left behind."""
 
-from __future__ import annotations
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+import numpy as np
 
 from minirc.autograd.support.device import Array
-from minirc.autograd.support.guards import check_broadcast, check_unspent, one_for_each_input
-
-if TYPE_CHECKING:
-    from minirc.autograd.tensor import Primitive, Tensor
-
-# From the gradient of an operation's output to the gradient of its input (a tuple for several).
-# A costly one may come as `lambda: gradient`, which is called only if that input needs it.
-Gradient = Array | Callable[[], Array]
-Backward = Callable[[Array], Array | tuple[Any, ...]]
-Shape = tuple[int, ...]
+from minirc.autograd.tensor import Node, Tensor, as_tensor
+from minirc.errors import ShapeError
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Node:
-    """How one Tensor was made. Nodes point only at inputs, so the graph has no cycles."""
+def backward(loss: Tensor, grad: Any = None, retain_graph: bool = False) -> None:
+    """Backpropagation: add the gradient to the `.grad` of every leaf, and free the graph.
 
-    primitive: Primitive
-    inputs: tuple[Tensor, ...]
-    options: dict[str, Any]
-    backward: Any  # the Backward that the primitive returned; None once freed
-    time: int  # when it ran, on a clock that ticks for every new Tensor
-
-    def gradients(self, grad: Array) -> list[Array | None]:
-        """One step of the chain rule, from the output y to each input x.
-
-            dL/dx[i] = sum over j of dL/dy[j] * dy[j]/dx[i]
-
-        `grad` is dL/dy, shaped like y. Each dL/dx is shaped like its x, or None if x needs none.
-        """
-        grads = one_for_each_input(self, self.backward(grad))
-        for i, x in enumerate(self.inputs):
-            grads[i] = unbroadcast(grads[i], x.data, self) if x.requires_grad else None
-        return grads
-
-    def free(self) -> None:
-        """Let go of the inputs, and of the arrays that the backward function holds."""
-        self.inputs, self.options, self.backward = (), {}, None
+    `grad` is the gradient of the loss at this Tensor. For the loss itself, it is 1.
+    """
+    start = starting_gradient(loss, grad)
+    taken = {id(start)}  # operations may pass one array to several inputs, but `.grad` is its own
+    for tensor, found in backpropagate(loss, start, free=not retain_graph):
+        if tensor.node is None or tensor.retains_grad:
+            if tensor.grad is not None:
+                found = tensor.grad + found
+            elif id(found) in taken or getattr(found, "base", found) is not None:
+                found = found.copy()
+            taken.add(id(found))
+            tensor.grad = np.asarray(found) if isinstance(found, np.generic) else found
 
 
 def backpropagate(output: Tensor, grad: Array, free: bool) -> Iterator[tuple[Tensor, Array]]:
@@ -58,12 +39,12 @@ def backpropagate(output: Tensor, grad: Array, free: bool) -> Iterator[tuple[Ten
     while order:
         tensor = order.pop()
         grad = pending.pop(tensor)
-        if tensor.node is not None:
-            for x, g in zip(tensor.node.inputs, tensor.node.gradients(grad)):  # noqa: B905
+        if (node := tensor.node) is not None:
+            for x, g in zip(node.inputs, node.gradients(grad)):  # noqa: B905
                 if g is not None:
                     pending[x] = pending[x] + g if x in pending else g
             if free:
-                tensor.node.free()
+                node.free()
         yield tensor, grad
 
 
@@ -82,29 +63,81 @@ def topological_order(output: Tensor) -> list[Tensor]:
     on. Reading this list from its end sees to that. A result is always made after its inputs, so
     the order in which the Tensors were made will do.
     """
-    found, seen = [output], {output}
+    found, times = [output], {output: 0}
     for tensor in found:  # the list grows as we go
-        if tensor.node is not None:
-            for x in tensor.node.inputs:
-                if x.requires_grad and x not in seen:
-                    seen.add(x)
+        if (node := tensor.node) is not None:
+            times[tensor] = node.time
+            for x in node.inputs:
+                if x.requires_grad and x not in times:
+                    times[x] = 0
                     found.append(x)
-    return sorted(found, key=lambda x: x.node.time if x.node else 0)
+    return sorted(found, key=times.__getitem__)
 
 
-def unbroadcast(grad: Array, x: Array, node: Node) -> Array:
-    """Give `grad` the shape and dtype of `x`.
+# The rest of this file is what a backward pass refuses, and a special case for browsers.
 
-    Broadcasting uses one entry of `x` in many places, so its gradient is the sum over them.
+
+def starting_gradient(output: Tensor, grad: Any, caller: str = "backward()") -> Array:
+    """`grad` as an array like that of `output`. None stands for 1."""
+    if not output.requires_grad:
+        raise RuntimeError(
+            f"{caller} has no graph to follow: no input has requires_grad=True, or the "
+            "result was computed under no_grad(), or from `.data` or detach()"
+        )
+    if grad is None and output.size != 1:
+        raise ShapeError(
+            f"{caller} needs a single number, got shape {output.shape}: "
+            "take .sum() or .mean() first, or pass `grad`"
+        )
+    upstream = np.ones_like(output.data) if grad is None else as_tensor(grad, output).data
+    if upstream.shape != output.shape:
+        raise ShapeError(f"{caller}: grad has shape {upstream.shape}, expected {output.shape}")
+    return upstream.astype(output.dtype, copy=False)
+
+
+def check_unspent(tensors: Iterable[Tensor]) -> None:
+    """Refuse a graph that was freed, or whose inputs have changed, before any gradient flows."""
+    for tensor in tensors:
+        if (node := tensor.node) is None:
+            continue
+        if node.backward is None and node.primitive.name == "transpose":
+            raise RuntimeError(
+                "backward() has already been through this transpose and freed it. Run the forward "
+                "pass again, the transpose included: `weight.T` is computed once, and is not "
+                "updated when the weight changes. To tie weights, write `x @ embedding.weight.T` "
+                "in `forward`."
+            )
+        if node.backward is None:
+            raise RuntimeError(
+                "backward() has already been through this graph and freed it. Run the forward pass "
+                "again, or call backward(retain_graph=True) the first time. A state that is "
+                "carried from one step to the next needs .detach()."
+            )
+        for x in node.inputs:
+            if x.version > node.time:
+                raise RuntimeError(
+                    f"an input of {node.primitive.name} was changed after the forward pass. Call "
+                    "backward() before you update the parameters, or run the forward pass again."
+                )
+
+
+_waiting: list[Any] = []  # what dead nodes held, while an outer call of the function below runs
+
+
+def _free_without_recursion(node: Node) -> None:
+    """A dead node frees its inputs, they free theirs, and so on, each a call deeper.
+
+    Python limits that depth by watching its stack, but it cannot see a browser's. There, the graph
+    of a GRU over 100 words would crash it. So the first node to die frees the others in a loop.
     """
-    if grad.shape != x.shape:
-        check_broadcast(node, x.shape, grad.shape)
-        grad = grad.sum(axis=stretched_axes(x.shape, grad.ndim)).reshape(x.shape)
-    return grad if grad.dtype is x.dtype else grad.astype(x.dtype, copy=False)
+    is_first = not _waiting
+    _waiting.extend([node.inputs, node.options, node.backward])
+    node.free()
+    if is_first:
+        _waiting.insert(0, None)  # so that the list is not empty until all are freed
+        while _waiting:
+            _waiting.pop()
 
 
-@lru_cache  # for small arrays, finding the axes takes longer than the sum
-def stretched_axes(shape: Shape, ndim: int) -> Shape:
-    """Broadcasting puts axes of size 1 in front of `shape`, and may stretch any of size 1."""
-    padded = (1,) * (ndim - len(shape)) + shape
-    return tuple(axis for axis, size in enumerate(padded) if size == 1)
+if sys.platform == "emscripten":  # Python in a browser
+    Node.__del__ = _free_without_recursion

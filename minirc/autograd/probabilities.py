@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from minirc.autograd.graph import Backward
 from minirc.autograd.support.device import Array, Mask, constant
 from minirc.autograd.support.guards import broadcasts_to
 from minirc.autograd.support.indexing import as_mask
 from minirc.autograd.support.masks import check_one_reading
-from minirc.autograd.tensor import Operand, Tensor, primitive
+from minirc.autograd.tensor import Backward, Operand, Tensor, primitive
 from minirc.errors import ShapeError
 
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from minirc.autograd.graph import Backward
-from minirc.autograd.methods import Axis
+from minirc.autograd.interface import Axis
 from minirc.autograd.support.device import Array
-from minirc.autograd.tensor import primitive
+from minirc.autograd.tensor import Backward, primitive
 
 
 def _spread(reduced: Array, x: Array, axis: Axis, keepdims: bool) -> Array:

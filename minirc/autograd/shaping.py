@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd.graph import Backward
 from minirc.autograd.support.device import Array, beside, to_device
 from minirc.autograd.support.indexing import add_at, as_index, as_mask
-from minirc.autograd.tensor import Operand, Tensor, primitive
+from minirc.autograd.tensor import Backward, Operand, Tensor, primitive
 
 
 @primitive

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd.graph import Node, topological_order
-from minirc.autograd.tensor import Tensor
+from minirc.autograd.graph import topological_order
+from minirc.autograd.tensor import Node, Tensor
 from minirc.checker.causes import likely_cause
 from minirc.checker.compare import MOST_ENTRIES, Comparison
 from minirc.checker.evidence import Evidence

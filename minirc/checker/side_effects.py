@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd.graph import Node
 from minirc.autograd.support.device import Array, beside, device_of, to_device
+from minirc.autograd.tensor import Node
 from minirc.checker.results import GradcheckError, listed
 from minirc.checker.trace import Trace, differ
 

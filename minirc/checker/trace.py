@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd.graph import gradients, topological_order
+from minirc.autograd.graph import gradients, starting_gradient, topological_order
 from minirc.autograd.support.device import Array, beside, to_device
-from minirc.autograd.support.guards import starting_gradient
 from minirc.autograd.support.modes import recording, switched
 from minirc.autograd.tensor import Tensor
 from minirc.checker.results import GradcheckError

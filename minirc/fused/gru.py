@@ -15,8 +15,9 @@ import numpy as np
 
 from minirc import nn
 from minirc.autograd import Array, Backward, Mask, Tensor, array_module, primitive
-from minirc.autograd.support.habits import not_a_pair
+from minirc.autograd.habits import not_a_pair
 from minirc.autograd.support.indexing import as_mask
+from minirc.autograd.support.matrices import sum_rows
 from minirc.fused.twins import twin
 from minirc.nn.checks.arguments import STATES
 from minirc.nn.masks import masked
@@ -201,8 +202,3 @@ def _batch_first(array: Array) -> Array:
     for k, step in enumerate((1, -1)[:K]):
         result[:, :, k] = array[::step, :, k].transpose(2, 0, 1, 3)
     return result
-
-
-def sum_rows(matrix: Array) -> Array:
-    """matrix.sum(axis=-2) as a product with ones, which BLAS does several times as fast."""
-    return array_module(matrix).ones(matrix.shape[-2], dtype=matrix.dtype) @ matrix

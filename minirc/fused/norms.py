@@ -4,8 +4,8 @@ import numpy as np
 
 from minirc import nn
 from minirc.autograd import Array, Backward, Tensor, array_module, primitive
-from minirc.autograd.graph import Gradient
-from minirc.fused.gru import sum_rows
+from minirc.autograd.support.matrices import sum_rows
+from minirc.autograd.tensor import Gradient
 from minirc.fused.twins import some_positions, twin
 
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.autograd.further.higher_order import composed
+from minirc.autograd.habits import not_a_pair
 from minirc.autograd.support.device import beside
-from minirc.autograd.support.habits import not_a_pair
 from minirc.nn.causal_attention import causal_mask, within_window
 from minirc.nn.checks.decoders import check_blockwise
 from minirc.nn.multi_head import scaled_dot_product_attention

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd import Mask, Tensor, concatenate, stack, where
-from minirc.autograd.support.habits import not_a_pair
+from minirc.autograd.habits import not_a_pair
 from minirc.autograd.tensor import as_tensor
 from minirc.nn.checks import arguments
 from minirc.nn.checks.decoders import check_sizes

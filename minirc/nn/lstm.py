@@ -7,7 +7,7 @@ from typing import Any
 
 from minirc.autograd import Mask, Tensor, concatenate, stack, where
 from minirc.autograd.further.arranging import split, zeros
-from minirc.autograd.support.habits import not_a_pair
+from minirc.autograd.habits import not_a_pair
 from minirc.nn.checks import arguments
 from minirc.nn.checks.takes import takes
 from minirc.nn.gru import Recurrent

@@ -78,6 +78,11 @@ def test_each_leaf_owns_a_writable_gradient():
     (a + b).sum().backward()
     a.grad *= 0.5
     assert (a.grad, b.grad) == (0.5, 1)
+    a.grad = b.grad = None
+    ((a + b) * 2 + (c := leaf([1.0]))).backward(given := Tensor([1.0]))
+    a.grad *= 3
+    c.grad *= 5
+    assert (a.grad, b.grad, c.grad, given.item()) == (6, 2, 5, 1)
 
 
 @pytest.mark.parametrize("backward", [True, False])
@@ -147,6 +152,19 @@ def test_a_users_primitive_gets_arrays_and_keywords():
 def test_a_malformed_primitive_is_told_what_is_wrong(forward, error, message):
     with pytest.raises(error, match=message):
         minirc.primitive(forward)(leaf(np.ones((2, 3)))).sum().backward()
+
+
+@pytest.mark.parametrize("ids", [np.array([0, 2, 2]), [0, 2], np.array([True, False, True])])
+def test_ids_that_are_passed_by_position_are_told_the_keyword(ids):
+    def by_position(w, ids):
+        return w[ids], lambda grad: (grad, None)
+
+    def by_keyword(w, *, ids):
+        return w[ids], lambda grad: grad
+
+    with pytest.raises(TypeError, match=r"`\*, ids` at the end, call it with `ids=...`"):
+        minirc.primitive(by_position)(leaf(np.ones(3)), ids)
+    assert minirc.primitive(by_keyword)(leaf(np.ones(3)), ids=ids).data.all()
 
 
 def test_the_pure_function_touches_no_grad_and_keeps_the_graph():

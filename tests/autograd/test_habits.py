@@ -89,7 +89,7 @@ def test_comparisons_make_masks():
     assert x[x != Tensor(0.0)].tolist() == [5]
     assert (x == x * 1).all() is np.True_
     assert ((x == x * 1).mean(), 5 in x, 4 in x) == (1, True, False)
-    with pytest.raises(ShapeError, match="cannot be compared"):
+    with pytest.raises(ValueError, match="could not be broadcast"):
         minirc.softmax(x, mask=x == minirc.ones(3))
     with pytest.raises(TypeError, match="x != 0"):
         minirc.softmax(x, mask=x)
@@ -97,11 +97,20 @@ def test_comparisons_make_masks():
 
 def test_tensors_are_still_found_by_identity():
     alike = [nn.Parameter(np.zeros(shape)) for shape in [(1,), (1,), (2,), (2,), (3,)]]
-    assert [alike.index(p) for p in alike] == [0, 1, 2, 3, 4]
+    assert [p in alike[1::2] for p in alike] == [False, True, False, True, False]
     assert [{p: i for i, p in enumerate(alike)}[p] for p in alike] == [0, 1, 2, 3, 4]
     assert alike[1] not in [alike[0], None, "a", *alike[2:]]
     assert Tensor(2.0) * 2 == Tensor(4.0)
+    assert Tensor(4.0) in [Tensor(2.0) * 2]
     assert max(Tensor(1.0), Tensor(3.0)).item() == 3
+
+
+@pytest.mark.parametrize("kind", [Tensor, nn.Parameter])
+def test_several_entries_are_neither_true_nor_false(kind):
+    a, b = kind([1.0, 2.0]), kind([1.0, 2.0])
+    for comparison in (a == a, a == b, a != b, a < b):
+        with pytest.raises(ValueError, match=r"ambiguous\. Use a\.any\(\) or a\.all"):
+            bool(comparison)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from hypothesis.extra import numpy as arrays
 
 import minirc
 from minirc import Tensor
-from minirc.autograd.graph import Node
 from minirc.autograd.support.device import to_device
+from minirc.autograd.tensor import Node
 from minirc.nn.checks.masks import is_like_attention
 from minirc.nn.module import watcher
 

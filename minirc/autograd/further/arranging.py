@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from minirc.autograd.methods import Axis
+from minirc.autograd.interface import Axis
 from minirc.autograd.shaping import concatenate, where
 from minirc.autograd.support import random
 from minirc.autograd.support.coercion import as_integers

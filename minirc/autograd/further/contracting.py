@@ -5,8 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from minirc.autograd.support.coercion import as_tensors
-from minirc.autograd.tensor import Operand, Tensor
+from minirc.autograd.tensor import Operand, Tensor, as_tensors
 
 SPARE = "αβγδεζηθικλμνξοπρστυφχψω"  # names for the axes that "..." stands for
 
@@ -21,7 +20,7 @@ def einsum(subscripts: str, *operands: Operand, optimize: object = None) -> Tens
         raise TypeError(
             'einsum takes a string and then its operands, as in einsum("ij,j->i", a, b)'
         )
-    tensors, half = as_tensors("einsum", operands, Tensor)
+    tensors, half = as_tensors("einsum", operands)
     np.einsum_path(subscripts, *(np.broadcast_to(0, x.shape) for x in tensors))  # NumPy checks them
     terms, wanted = _parsed(subscripts, [x.ndim for x in tensors])
 

@@ -10,9 +10,8 @@ from functools import cache
 
 import numpy as np
 
-from minirc.autograd.graph import Backward
 from minirc.autograd.support.device import Array, array_module, beside, device_of, to_device
-from minirc.autograd.tensor import primitive
+from minirc.autograd.tensor import Backward, primitive
 
 BLOCK = {"cpu": 2**16, "cuda": 2**25}  # entries at a time, so that they stay in the cache
 SHIFT = 3.0

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from minirc.autograd.graph import Node, stretched_axes, topological_order
+from minirc.autograd.graph import check_unspent, starting_gradient, topological_order
 from minirc.autograd.shaping import where
-from minirc.autograd.support.guards import check_unspent, starting_gradient
+from minirc.autograd.support.guards import stretched_axes
 from minirc.autograd.support.modes import recording, switched
-from minirc.autograd.tensor import Primitive, Tensor, as_tensor
+from minirc.autograd.tensor import Node, Primitive, Tensor, as_tensor
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -102,7 +102,8 @@ def _step(node: Node, grad: Tensor, y: Tensor) -> list[Tensor | None]:
         if share is None or not x.requires_grad:
             shares[i] = None
         elif share.shape != x.shape:
-            shares[i] = share.sum(stretched_axes(x.shape, share.ndim)).reshape(x.shape)
+            shares[i] = share.sum(stretched_axes(primitive.name, x.shape, share.shape))
+            shares[i] = shares[i].reshape(x.shape)
         if shares[i] is not None and shares[i].dtype != x.dtype:
             shares[i] = shares[i].astype(x.dtype)
     if "is_composed" not in vars(primitive):

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd.further.arranging import broadcast_to
-from minirc.autograd.graph import Backward
-from minirc.autograd.methods import Axis
+from minirc.autograd.habits import EXTREMES, not_a_pair
+from minirc.autograd.interface import Axis
 from minirc.autograd.shaping import stack, where
-from minirc.autograd.support.coercion import as_tensors
 from minirc.autograd.support.device import Array
-from minirc.autograd.support.habits import EXTREMES, not_a_pair
-from minirc.autograd.tensor import Operand, Tensor, as_tensor, primitive
+from minirc.autograd.tensor import Backward, Operand, Tensor, as_tensor, as_tensors, primitive
 
 
 @primitive
@@ -51,7 +49,7 @@ def abs(x: Operand) -> Tensor:
 
 def maximum(a: Operand, b: Operand) -> Tensor:
     """The larger of each pair of entries. A tie shares the gradient."""
-    pair, half = as_tensors("maximum", (a, b), Tensor)
+    pair, half = as_tensors("maximum", (a, b))
     shape = np.broadcast_shapes(*(x.shape for x in pair))
     largest = stack([broadcast_to(x, shape) for x in pair]).max(axis=0)
     return largest.astype(np.float16) if half else largest
@@ -59,7 +57,7 @@ def maximum(a: Operand, b: Operand) -> Tensor:
 
 def minimum(a: Operand, b: Operand) -> Tensor:
     """The smaller of each pair of entries. A tie shares the gradient."""
-    pair, half = as_tensors("minimum", (a, b), Tensor)
+    pair, half = as_tensors("minimum", (a, b))
     smallest = -maximum(-pair[0], -pair[1])
     return smallest.astype(np.float16) if half else smallest
 

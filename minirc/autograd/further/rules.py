@@ -15,12 +15,11 @@ from minirc.autograd.further import gaussian
 from minirc.autograd.further.arranging import broadcast_to, expand_dims, split
 from minirc.autograd.further.higher_order import gradient_rule
 from minirc.autograd.further.numeric import _cumsum, backwards, cos, sin
-from minirc.autograd.graph import Backward
-from minirc.autograd.methods import Axis
+from minirc.autograd.interface import Axis
 from minirc.autograd.shaping import where
 from minirc.autograd.support.device import Array
 from minirc.autograd.support.indexing import add_at, as_index
-from minirc.autograd.tensor import Primitive, Tensor, primitive
+from minirc.autograd.tensor import Backward, Primitive, Tensor, primitive
 
 
 @primitive

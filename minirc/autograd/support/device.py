@@ -21,7 +21,12 @@ Mask = NDArray[np.bool_]  # True keeps
 
 
 def device_of(array: object) -> str:
-    kind = type(array)  # asked of the array itself, CuPy would build a dict each time
+    kind: Any = type(array)  # asked of the array itself, CuPy would build a dict each time
+    return "cpu" if kind is np.ndarray else _device_of_kind(kind)
+
+
+@lru_cache
+def _device_of_kind(kind: Any) -> str:
     return "cuda" if hasattr(kind, "__cuda_array_interface__") and hasattr(kind, "get") else "cpu"
 
 

@@ -1,105 +1,68 @@
 """What the engine refuses, and how it says so. None of this changes a gradient."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+import inspect
+import sys
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from opcode import opname
+from typing import Any
 
 import numpy as np
 
-from minirc.autograd.support.coercion import as_operand
 from minirc.autograd.support.device import Array
 from minirc.errors import ShapeError
 
-if TYPE_CHECKING:
-    from minirc.autograd.graph import Node
-    from minirc.autograd.tensor import Primitive, Tensor
+Shape = tuple[int, ...]
 
 
-def naming(primitive: Primitive, inputs: Iterable[Tensor], error: ValueError) -> ValueError:
+def naming(operation: str, arrays: Iterable[Array], error: ValueError) -> ValueError:
     """An error of NumPy's does not say which operation was running, so we put that in front."""
     if type(error) is not ValueError:
         return error
-    shapes = " and ".join(str(x.shape) for x in inputs)
-    named = ValueError(f"{primitive.name} of {shapes}: {error}")
+    named = ValueError(f"{operation} of {' and '.join(str(x.shape) for x in arrays)}: {error}")
     named.__cause__ = error
     return named
 
 
-def one_for_each_input(node: Node, returned: Any) -> list[Any]:
-    """What a backward returned, as a list with an array for each input that needs one."""
-    grads = [*returned] if isinstance(returned, (tuple, list)) else [returned]
-    fitting = len(grads) == len(node.inputs)
-    for i, grad in enumerate(grads):
-        if fitting and type(grad) is FunctionType and not grad.__code__.co_argcount:
-            if not node.inputs[i].requires_grad:
-                continue
-            grads[i] = grad = grad()
-        fitting = fitting and (type(grad) is np.ndarray or hasattr(grad, "shape"))
-    if not fitting:
-        raise TypeError(
-            f"the backward of {node.primitive.name} must return an array for each of its "
-            f"{len(node.inputs)} positional arguments (a tuple for several), "
-            f"not: {', '.join(type(grad).__name__ for grad in grads)}"
-        )
-    return grads
+def check_for_integers(forward: Callable[..., Any], operands: Iterable[Any], error: Any) -> None:
+    """After `error` in a new primitive: was it given ids, a mask or a size by position?"""
+    for name, x in zip(inspect.signature(forward).parameters, operands, strict=False):
+        if isinstance(x, int | list | np.ndarray) and np.asarray(x).dtype.kind in "biu":
+            raise TypeError(
+                f"{forward.__name__} failed with {error!r}. Its `{name}` was passed by position, "
+                "so it arrived as floats, like all that gets a gradient. Pass ids, masks and sizes "
+                f"by keyword: define it with `*, {name}` at the end, call it with `{name}=...`, "
+                "and return no gradient for that"
+            ) from error
 
 
-def check_broadcast(node: Node, shape: tuple[int, ...], grad_shape: tuple[int, ...]) -> None:
+def wrong_gradients(operation: str, count: int, grads: list[Any]) -> TypeError:
+    return TypeError(
+        f"the backward of {operation} must return an array for each of its {count} positional "
+        f"arguments (a tuple for several), not: {', '.join(type(g).__name__ for g in grads)}"
+    )
+
+
+@lru_cache  # for small arrays, finding the axes takes longer than summing over them
+def stretched_axes(operation: str, shape: Shape, grad_shape: Shape) -> Shape:
+    """Broadcasting puts axes of size 1 in front of `shape`, and may stretch any of size 1."""
     if not broadcasts_to(shape, grad_shape):
         raise ShapeError(
-            f"the backward of {node.primitive.name} gave a gradient of shape {grad_shape} "
+            f"the backward of {operation} gave a gradient of shape {grad_shape} "
             f"for an input of shape {shape}"
         )
+    padded = (1,) * (len(grad_shape) - len(shape)) + shape
+    return tuple(axis for axis, size in enumerate(padded) if size == 1)
 
 
 @lru_cache
-def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
     pairs = zip(reversed(shape), reversed(target), strict=False)
     return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
-def starting_gradient(output: Tensor, grad: Any, caller: str = "backward()") -> Array:
-    """`grad` as an array like that of `output`. None stands for 1."""
-    if not output.requires_grad:
-        raise RuntimeError(
-            f"{caller} has no graph to follow: no input has requires_grad=True, or the "
-            "result was computed under no_grad(), or from `.data` or detach()"
-        )
-    if grad is None and output.size != 1:
-        raise ShapeError(
-            f"{caller} needs a single number, got shape {output.shape}: "
-            "take .sum() or .mean() first, or pass `grad`"
-        )
-    upstream = np.ones_like(output.data) if grad is None else as_operand(grad, output.data)
-    if upstream.shape != output.shape:
-        raise ShapeError(f"{caller}: grad has shape {upstream.shape}, expected {output.shape}")
-    return upstream.astype(output.dtype, copy=False)
-
-
-def check_unspent(tensors: Iterable[Tensor]) -> None:
-    """Refuse a graph that was freed, or whose inputs have changed, before any gradient flows."""
-    for tensor in tensors:
-        if (node := tensor.node) is None:
-            continue
-        if node.backward is None and node.primitive.name == "transpose":
-            raise RuntimeError(
-                "backward() has already been through this transpose and freed it. Run the forward "
-                "pass again, the transpose included: `weight.T` is computed once, and is not "
-                "updated when the weight changes. To tie weights, write `x @ embedding.weight.T` "
-                "in `forward`."
-            )
-        if node.backward is None:
-            raise RuntimeError(
-                "backward() has already been through this graph and freed it. Run the forward pass "
-                "again, or call backward(retain_graph=True) the first time. A state that is "
-                "carried from one step to the next needs .detach()."
-            )
-        for x in node.inputs:
-            if x.version > node.time:
-                raise RuntimeError(
-                    f"an input of {node.primitive.name} was changed after the forward pass. Call "
-                    "backward() before you update the parameters, or run the forward pass again."
-                )
+def callers_instruction() -> tuple[str, int]:
+    """For a method such as `__iter__`, which Python calls for several things: which one it is."""
+    caller = sys._getframe(2)
+    instruction, argument = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
+    return opname[instruction], argument

@@ -50,9 +50,18 @@ def as_index(key: Any, x: Array) -> tuple[Any, ...]:
     arrays = {i: part for i, part in enumerate(parts) if is_index_array(part)}
     if not arrays or device_of(x) == "cpu":
         return parts
-    host = [to_device(part, "cpu") if i in arrays else part for i, part in enumerate(parts)]
-    np.empty(x.shape, dtype=[])[tuple(host)]  # an array of no bytes: NumPy checks the bounds
+    _check_bounds([to_device(p, "cpu") if i in arrays else p for i, p in enumerate(parts)], x.shape)
     return tuple(constant(part, x) if i in arrays else part for i, part in enumerate(parts))
+
+
+def _check_bounds(parts: list[Any], shape: tuple[int, ...]) -> None:
+    """NumPy indexes an array of no bytes. It visits every entry, so other axes keep just one."""
+    named = [part for part in parts if part is not None and part is not ...]
+    left = len(shape) - sum(p.ndim if getattr(p, "dtype", 0) == np.bool_ else 1 for p in named)
+    key: list[Any] = []
+    for part in parts if any(part is ... for part in parts) else [*parts, ...]:
+        key += [slice(1)] * left if part is ... else [slice(1) if type(part) is slice else part]
+    np.empty(shape, dtype=[])[tuple(key)]
 
 
 def is_index_array(part: object) -> bool:

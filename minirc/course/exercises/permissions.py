@@ -37,8 +37,8 @@ GROUPS = {  # how each is spoken of, and the beginnings of the dotted names in i
 TRANSPARENT = re.compile(
     r"numpy\.|minirc\.(patching"
     r"|course\.exercises\.(isolation|worker\.Opening|permissions\.Watch\.watching)"
-    r"|autograd\.(tensor|methods|support\.(guards|coercion|comparisons|habits|device|masks|modes))"
-    r"|autograd\.support\.indexing\.as_\w+|nn\.(module|buffers|checks))\."
+    r"|autograd\.(tensor|interface|methods|habits|support\.(guards|coercion|device|masks|modes))"
+    r"|autograd\.support\.(indexing\.as_\w+|matrices)|nn\.(module|buffers|checks))\."
 )
 # The parts of Python's library that would run code where the watch cannot see it.
 ELSEWHERE = re.compile(r"(concurrent|multiprocessing|subprocess|queue|threading\.Thread\.start)\.")

@@ -4,10 +4,10 @@ B: batch, N: queries, M: keys, A: hidden features.
 """
 
 from minirc.autograd import Array, Backward
+from minirc.autograd.support.matrices import sum_rows
 from minirc.fused.additive import additive_scores
 from minirc.fused.gpu.checking import kernel_for
 from minirc.fused.gpu.launching import Kernel, new
-from minirc.fused.gru import sum_rows
 
 # One thread is one pair. The keys are (B, A, M), so that neighbouring threads read side by side.
 FORWARD = Kernel("""

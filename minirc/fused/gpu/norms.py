@@ -4,9 +4,9 @@ RMSNorm is LayerNorm without the centring and the bias, so the two share their k
 """
 
 from minirc.autograd import Array, Backward
+from minirc.autograd.support.matrices import sum_rows
 from minirc.fused.gpu.checking import kernel_for
 from minirc.fused.gpu.launching import Kernel, new
-from minirc.fused.gru import sum_rows
 from minirc.fused.norms import layer_norm, rms_norm
 
 FORWARD = Kernel("""

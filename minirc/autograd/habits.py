@@ -5,24 +5,32 @@ inside any layer that such a block calls, `h += x` means `h = h + x`: it makes a
 leaves the old one to the graph.
 """
 
-from __future__ import annotations
-
+import copy
+import math
 import warnings
-from collections.abc import Callable
-from opcode import opname
-from types import FrameType
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from minirc.autograd.support.coercion import as_operand, is_tensor
+from minirc.autograd.support.guards import callers_instruction
 from minirc.autograd.support.indexing import as_index
 from minirc.autograd.support.modes import recording, updating
+from minirc.autograd.tensor import Operand, Tensor, as_tensor
 from minirc.errors import ShapeError
 
-if TYPE_CHECKING:
-    from minirc.autograd.tensor import Operand, Tensor
-
+INSTEAD = {  # PyTorch's methods that minirc spells in another way
+    "view": "x.reshape(shape)",
+    "permute": "x.transpose(axes)",
+    "unsqueeze": "minirc.expand_dims(x, axis)",
+    "expand": "minirc.broadcast_to(x, shape)",
+    "gather": "minirc.take_along_axis(x, indices, axis)",
+    "clamp": "x.clip(low, high)",
+    "softmax": "minirc.softmax(x, axis)",
+    "dim": "x.ndim",
+    "numel": "x.size",
+    "t": "x.T",
+}
 EXTREMES = "max and min return the values alone; argmax and argmin give their indices"
 
 
@@ -31,7 +39,8 @@ def in_place(how: Callable[[Any, Any], Any]) -> Callable[[Any, Operand], Tensor]
 
     def update(x: Tensor, other: Any) -> Tensor:
         result = how(x, other)
-        if x._is_parameter and result.shape == x.shape:
+        is_parameter = x.node is None and (x.requires_grad or type(x) is not Tensor)
+        if is_parameter and result.shape == x.shape:
             if updating.get() and not recording.get():
                 x.data = result.data.astype(x.dtype, copy=False)
                 return x
@@ -54,26 +63,30 @@ def set_entries(x: Any, key: Any, value: Operand) -> None:
             "minirc.where, masked_fill, stack or concatenate; or, to set the entries of a leaf "
             "such as a parameter, assign inside `with minirc.no_grad():`"
         )
-    x.data[as_index(key, x.data)] = as_operand(value, x.data)
+    x.data[as_index(key, x.data)] = as_tensor(value, x).data
     x.data = x.data  # marks it as changed
 
 
 def instead(advice: str) -> property:
-    """A method of PyTorch's that minirc spells in another way."""
-
     def refuse(tensor: object) -> None:
         raise AttributeError(f"a minirc Tensor follows NumPy here: use {advice}")
 
     return property(refuse)
 
 
-def copy_with(x: Tensor, state: dict[str, Any]) -> Tensor:
-    copy = object.__new__(type(x))
-    copy.__setstate__(state)
+def copied(x: Tensor, memo: dict[int, Any] | None = None) -> Tensor:
+    """For `copy` and `deepcopy`. A leaf's copy is a new leaf. A result's stays in the graph."""
+    state, new = vars(x) | {"node": None}, object.__new__(type(x))
+    restore(new, state if memo is None else copy.deepcopy(state, memo))
     if x.node is not None:  # two Tensors cannot share a node, which is freed after the first
-        copy.node = x.astype(x.dtype).node
-        copy.requires_grad = copy.node is not None
-    return copy
+        new.node = x.astype(x.dtype).node
+        new.requires_grad = new.node is not None
+    return new
+
+
+def restore(x: Tensor, state: dict[str, Any]) -> None:
+    vars(x).update(state)
+    x.data = x._data  # a pickled Tensor brings the time of another process
 
 
 def check_two_axes(ndim: int, axes: tuple[Any, ...]) -> None:
@@ -89,16 +102,22 @@ def check_two_axes(ndim: int, axes: tuple[Any, ...]) -> None:
 
 def not_a_pair(result: Tensor, advice: str) -> Tensor:
     """Have `a, b = result` refused. With a batch of 2, it would split the batch without a word."""
-    if is_tensor(result):
+    if isinstance(result, Tensor):
         result._not_a_pair = advice
     return result
 
 
-def check_unpacking(x: Tensor, caller: FrameType) -> None:
-    """A loop over x and `a, b = x` both call `__iter__`. The caller's code tells them apart."""
-    instruction, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
-    if (opname[instruction], count) == ("UNPACK_SEQUENCE", 2) or opname[instruction] == "UNPACK_EX":
-        raise TypeError(
-            f"this is one Tensor of shape {x.shape}, not a pair: {x._not_a_pair}. "
-            "If you do want its rows, unpack list(...) of it"
-        )
+def rows(x: Tensor) -> Iterator[Tensor]:
+    """The gradient of `x[i]` is as large as x, so many rows are cut out in two steps."""
+    if x._not_a_pair:
+        instruction, count = callers_instruction()
+        if (instruction, count) == ("UNPACK_SEQUENCE", 2) or instruction == "UNPACK_EX":
+            raise TypeError(
+                f"this is one Tensor of shape {x.shape}, not a pair: {x._not_a_pair}. "
+                "If you do want its rows, unpack list(...) of it"
+            )
+    if len(x) <= 16 or not x.requires_grad:
+        return (x[i] for i in range(len(x)))
+    size = math.isqrt(len(x))
+    blocks = (x[start : start + size] for start in range(0, len(x), size))
+    return (block[i] for block in blocks for i in range(len(block)))
