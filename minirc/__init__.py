@@ -1,126 +1,55 @@
 """Attention from scratch: a small autograd engine on NumPy, up to readers for SQuAD."""
 
-from minirc import fused, nn, optim  # noqa: F401 (importing fused attaches the twins)
-from minirc.autograd import (
-    Array,
-    Backward,
-    Mask,
-    Tensor,
-    array_module,
-    concatenate,
-    fast,
-    grad,
-    gradient_rule,
-    log_softmax,
-    no_grad,
-    plain,
-    primitive,
-    seed,
-    softmax,
-    stack,
-    where,
-)
-from minirc.autograd.elementwise import exp, log, relu, sigmoid, sqrt, tanh
-from minirc.autograd.further.arranging import (
-    broadcast_to,
-    expand_dims,
-    ones,
-    pad,
-    randn,
-    repeat,
-    roll,
-    split,
-    squeeze,
-    swapaxes,
-    take_along_axis,
-    zeros,
-)
-from minirc.autograd.further.contracting import einsum
+import importlib
+import importlib.util
+from typing import TYPE_CHECKING
+
+from minirc import autograd, fused, nn  # noqa: F401 (twins must attach before a layer is patched)
+from minirc.autograd import *  # noqa: F403
 from minirc.autograd.further.numeric import abs as abs
-from minirc.autograd.further.numeric import (
-    clip,
-    cos,
-    cumsum,
-    logsumexp,
-    maximum,
-    mean,
-    minimum,
-    sin,
-    std,
-    var,
-)
 from minirc.autograd.further.numeric import max as max
 from minirc.autograd.further.numeric import min as min
 from minirc.autograd.further.numeric import sum as sum
-from minirc.checker import GradcheckError, GradcheckReport, gradcheck
 from minirc.errors import InputError, ShapeError
 from minirc.patching import forward_assignments
-from minirc.reader import Answer, Reader
-from minirc.training.same_code import allow_changed_code
-from minirc.training.weights import load, save
 
 __version__ = "0.2.0"
 
+# The engine and the layers are loaded now, and the rest on first use.
+_LATER = {
+    "checker": ["GradcheckError", "GradcheckReport", "gradcheck"],
+    "models.same_code": ["allow_changed_code"],
+    "models.weights": ["load", "save"],
+    "reader": ["Answer", "Reader"],
+}
+
 # abs, max, min and sum are left out, so that `from minirc import *` keeps Python's own.
-__all__ = [
-    "Answer",
-    "Array",
-    "Backward",
-    "GradcheckError",
-    "GradcheckReport",
-    "InputError",
-    "Mask",
-    "Reader",
-    "ShapeError",
-    "Tensor",
-    "allow_changed_code",
-    "array_module",
-    "broadcast_to",
-    "clip",
-    "concatenate",
-    "cos",
-    "cumsum",
-    "einsum",
-    "exp",
-    "expand_dims",
-    "fast",
-    "grad",
-    "gradcheck",
-    "gradient_rule",
-    "load",
-    "log",
-    "log_softmax",
-    "logsumexp",
-    "maximum",
-    "mean",
-    "minimum",
-    "nn",
-    "no_grad",
-    "ones",
-    "optim",
-    "pad",
-    "plain",
-    "primitive",
-    "randn",
-    "relu",
-    "repeat",
-    "roll",
-    "save",
-    "seed",
-    "sigmoid",
-    "sin",
-    "softmax",
-    "split",
-    "sqrt",
-    "squeeze",
-    "stack",
-    "std",
-    "swapaxes",
-    "take_along_axis",
-    "tanh",
-    "var",
-    "where",
-    "zeros",
-]
+__all__ = ["InputError", "ShapeError", "nn", "optim"]
+__all__ += autograd.__all__ + [name for names in _LATER.values() for name in names]
+
+if TYPE_CHECKING:
+    from minirc import optim
+    from minirc.checker import GradcheckError as GradcheckError
+    from minirc.checker import GradcheckReport as GradcheckReport
+    from minirc.checker import gradcheck as gradcheck
+    from minirc.models.same_code import allow_changed_code as allow_changed_code
+    from minirc.models.weights import load as load
+    from minirc.models.weights import save as save
+    from minirc.reader import Answer as Answer
+    from minirc.reader import Reader as Reader
+else:
+
+    def __getattr__(name):
+        for module, names in _LATER.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"minirc.{module}"), name)
+                return globals()[name]
+        if name.isidentifier() and name[0] != "_" and importlib.util.find_spec(f"minirc.{name}"):
+            return importlib.import_module(f"minirc.{name}")
+        raise AttributeError(f"module 'minirc' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 forward_assignments(__name__)  # `minirc.softmax = mine` reaches the layers that call softmax

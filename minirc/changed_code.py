@@ -26,28 +26,44 @@ LIBRARIES = {*sys.stdlib_module_names, "numpy", "tokenizers"}  # what they call 
 SEALED = ("importlib", "logging", "warnings", "cupy")  # what these call is their own affair
 
 
-def changed_code(run: Callable[[], Result]) -> tuple[Result, list[str]]:
+class _Stop(BaseException):
+    """It passes through any `except Exception` in the code that is running."""
+
+
+def changed_code(
+    run: Callable[[], Result], stop_at_first: bool = False
+) -> tuple[Result, list[str]]:
     """Call the lambda `run`. Returns its result, and a list that is empty if all was as shipped.
 
         logits, changes = changed_code(lambda: model(ids))
 
-    An entry reads "nn/gru.py is edited", or "`causal_mask` is replaced by window.py". The lines of
-    `run` itself do not count, and other threads are not seen. Nor is a value that was assigned at
-    run time, or a function that is not written in Python, so compare the numbers too.
+    An entry reads "nn/gru.py is edited", or "`causal_mask` is replaced by window.py". With
+    `stop_at_first`, no line of changed code runs, and if there is any, the result is None.
+
+    The lines of `run` itself do not count, and other threads are not seen. Nor is a value that was
+    assigned at run time, or a function that is not written in Python, so compare the numbers too.
     """
     entered: dict[int, CodeType] = {}
-    here = sys._getframe()
+    changes: set[str] = set()
+    here, own = sys._getframe(), getattr(run, "__code__", None)
 
     def note(frame: FrameType, event: str, _: Any) -> None:
         if event == "call" and id(frame.f_code) not in entered and _counts(frame, here):
-            entered[id(frame.f_code)] = frame.f_code
+            entered[id(frame.f_code)] = code = frame.f_code
+            if code is not own and not _is_shipped(code):
+                changes.add(_describe(code))
+                if stop_at_first:
+                    raise _Stop
 
+    result: Any = None
     profiler: Any = sys.getprofile()
     was_collecting = gc.isenabled()
     gc.disable()  # a collection would run the finalizers of objects that have no part in this
     sys.setprofile(note)
     try:
         result = run()
+    except _Stop:
+        pass
     finally:
         if hasattr(profiler, "enable"):  # cProfile, which only its own method can put back
             profiler.enable()
@@ -55,10 +71,8 @@ def changed_code(run: Callable[[], Result]) -> tuple[Result, list[str]]:
             sys.setprofile(profiler)
         if was_collecting:
             gc.enable()
-    if not entered:  # Python reports no calls while it waits at a breakpoint
-        return result, ["a debugger hides which code runs"]
-    entered.pop(id(getattr(run, "__code__", None)), None)
-    return result, sorted({_describe(code) for code in entered.values() if not _is_shipped(code)})
+    # Python reports no calls while it waits at a breakpoint.
+    return result, sorted(changes) if entered else ["a debugger hides which code runs"]
 
 
 def _counts(frame: FrameType, outermost: FrameType) -> bool:

@@ -5,6 +5,7 @@ Each file holds its own reference to the functions that it imports. So by Python
 saved again while a program runs, which changes nothing in that program.
 """
 
+import importlib
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -31,6 +32,10 @@ class Forwarding(ModuleType):
             for path, module in list(sys.modules.items()):
                 if path.split(".")[0] == "minirc" and vars(module).get(name) is old:
                     vars(module)[name] = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled by name, as any module is, when a plugin that imports it goes to a worker."""
+        return importlib.import_module, (self.__name__,)
 
 
 def forward_assignments(package: str) -> None:

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import minirc
 from minirc.autograd.support import device as devices
-from minirc.fused import twins
+from minirc.fused import comparison
 from minirc.fused.gpu.checking import kernel_twins
 from tests.support import host_kernels, strict_cupy
 
@@ -41,7 +41,7 @@ def real_data():
 @pytest.fixture(autouse=True)
 def _afresh():
     minirc.seed(0)
-    twins.announced.clear()
+    comparison.announced.clear()
 
 
 @pytest.fixture

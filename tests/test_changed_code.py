@@ -58,6 +58,19 @@ def test_a_users_layer_is_named_though_a_library_calls_it():
     assert changes_in(nn.Sequential(Mine())) == ["`Mine.forward` is from test_changed_code.py"]
 
 
+def test_it_can_stop_before_changed_code_runs():
+    ran = []
+    result, changes = changed_code(lambda: nn.Sequential(lambda x: ran.append(x))(X), True)
+    assert (result, len(changes), ran) == (None, 1, [])
+
+
+def test_importing_minirc_loads_the_engine_and_the_layers_alone():
+    program = "import minirc, sys; print(*sys.modules); minirc.optim.SGD, minirc.reader.part"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    ours = {name.split(".")[1] for name in loaded if name.startswith("minirc.")}
+    assert ours == {"autograd", "changed_code", "errors", "fused", "nn", "patching"}
+
+
 def test_each_thread_gets_its_own_answer():
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(changes_in, [Mine(), nn.LayerNorm(4)] * 4))

@@ -1,37 +1,88 @@
 """Reverse-mode automatic differentiation. Start reading at tensor.py, then graph.py."""
 
-from minirc.autograd import arithmetic, elementwise, further, methods, reductions, shaping
+from minirc.autograd import methods  # noqa: F401 (it attaches a Tensor's methods)
+from minirc.autograd.elementwise import exp, log, relu, sigmoid, sqrt, tanh
+from minirc.autograd.further.arranging import (
+    broadcast_to,
+    expand_dims,
+    ones,
+    pad,
+    randn,
+    repeat,
+    roll,
+    split,
+    squeeze,
+    swapaxes,
+    take_along_axis,
+    zeros,
+)
+from minirc.autograd.further.contracting import einsum
 from minirc.autograd.further.higher_order import grad, gradient_rule
+from minirc.autograd.further.numeric import (
+    clip,
+    cos,
+    cumsum,
+    logsumexp,
+    maximum,
+    mean,
+    minimum,
+    sin,
+    std,
+    var,
+)
 from minirc.autograd.probabilities import log_softmax, softmax
 from minirc.autograd.shaping import concatenate, stack, where
 from minirc.autograd.support.device import Array, Mask, array_module
 from minirc.autograd.support.modes import fast, no_grad, plain
 from minirc.autograd.support.random import seed
-from minirc.autograd.tensor import Backward, Primitive, Tensor, primitive
+from minirc.autograd.tensor import Backward, Tensor, primitive
+from minirc.autograd.tensor import Primitive as Primitive
 
 __all__ = [
     "Array",
     "Backward",
     "Mask",
-    "Primitive",
     "Tensor",
-    "arithmetic",
     "array_module",
+    "broadcast_to",
+    "clip",
     "concatenate",
-    "elementwise",
+    "cos",
+    "cumsum",
+    "einsum",
+    "exp",
+    "expand_dims",
     "fast",
-    "further",
     "grad",
     "gradient_rule",
+    "log",
     "log_softmax",
-    "methods",
+    "logsumexp",
+    "maximum",
+    "mean",
+    "minimum",
     "no_grad",
+    "ones",
+    "pad",
     "plain",
     "primitive",
-    "reductions",
+    "randn",
+    "relu",
+    "repeat",
+    "roll",
     "seed",
-    "shaping",
+    "sigmoid",
+    "sin",
     "softmax",
+    "split",
+    "sqrt",
+    "squeeze",
     "stack",
+    "std",
+    "swapaxes",
+    "take_along_axis",
+    "tanh",
+    "var",
     "where",
+    "zeros",
 ]

@@ -12,19 +12,13 @@ from collections.abc import Iterator
 from minirc import nn
 from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.autograd.support.device import device_of
-from minirc.fused.twins import Arguments, some_rows, spread, twin
+from minirc.fused.twins import twin
 
 BLOCK = {"cpu": 2**17, "cuda": 2**25}  # entries of s at a time
 SAFE = 20  # while |q| and |k| stay below this, exp(2q)·exp(2k) fits a float32
 
 
-def some_queries(arguments: Arguments) -> Arguments:
-    """With every query, the check would build the array that this twin is there to avoid."""
-    rows = some_rows(arguments)
-    return rows | {"queries": rows["queries"][:, spread(rows["queries"].shape[1], 16)]}
-
-
-@twin(nn.AdditiveScores, "index index add tanh matmul ", sample=some_queries)
+@twin(nn.AdditiveScores)
 def forward(layer: nn.AdditiveScores, queries: Tensor, keys: Tensor) -> Tensor:
     return additive_scores(layer.query(queries), layer.key(keys), layer.v)
 

@@ -11,15 +11,10 @@ import numpy as np
 from minirc import nn
 from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.autograd.support.device import beside, to_device
-from minirc.fused.twins import Arguments, some_rows, twin
+from minirc.fused.twins import twin
 
 
-def some_words(arguments: Arguments) -> Arguments:
-    ids = arguments["char_ids"]
-    return some_rows({"char_ids": ids.reshape(-1, ids.shape[-1])}, 16)
-
-
-@twin(nn.CharCNN, "index multiply (index index matmul add )+where max where ", sample=some_words)
+@twin(nn.CharCNN)
 def forward(layer: nn.CharCNN, char_ids: Array) -> Tensor:
     char_ids = to_device(char_ids, "cpu")
     words = char_ids.reshape(-1, char_ids.shape[-1])

@@ -10,12 +10,12 @@ from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.fused.twins import twin
 
 
-def is_depthwise(layer: nn.Conv1d) -> bool:
+def is_depthwise(layer: nn.Conv1d, x: Tensor) -> bool:
     alone = layer.groups == layer.in_channels == layer.weight.shape[2]
     return alone and layer.stride == layer.dilation == 1
 
 
-@twin(nn.Conv1d, "(concatenate )?((index )+matmul )+(add )*", only=is_depthwise)
+@twin(nn.Conv1d, only=is_depthwise, positions=2**31)  # a few may be too short for its kernel
 def forward(layer: nn.Conv1d, x: Tensor) -> Tensor:
     y = depthwise(x, layer.weight, padding=layer.padding)
     return y if layer.bias is None else y + layer.bias

@@ -6,7 +6,7 @@ from minirc.autograd.support.random import Draws, mask_from, reserve
 from minirc.fused.twins import twin
 
 
-@twin(nn.Dropout, "multiply divide ", only=lambda layer: layer.training and layer.p > 0)
+@twin(nn.Dropout, only=lambda layer, x: layer.training and layer.p > 0)
 def forward(layer: nn.Dropout, x: Tensor) -> Tensor:
     return dropout(x, draws=reserve(x.data), p=layer.p)
 

@@ -7,17 +7,14 @@ import numpy as np
 from minirc import nn
 from minirc.autograd import Array, Backward, Tensor, primitive
 from minirc.autograd.support.device import device_of
-from minirc.fused.twins import some_positions, twin
+from minirc.fused.twins import twin
 
 A = math.sqrt(2 / math.pi)
 B = 0.044715 * A
-GELU = "(multiply ){4}add multiply tanh add multiply "
 BLOCK = {"cpu": 2**15, "cuda": 2**30}  # entries at a time
 
 
-@twin(
-    nn.FeedForward, GELU, only=lambda layer: layer.activation == "gelu_tanh", sample=some_positions
-)
+@twin(nn.FeedForward, only=lambda layer, x: layer.activation == "gelu_tanh")
 def forward(layer: nn.FeedForward, x: Tensor) -> Tensor:
     return layer.contract(gelu_tanh(layer.expand(x)))
 

@@ -22,13 +22,8 @@ from minirc.fused.twins import twin
 from minirc.nn.checks.arguments import STATES
 from minirc.nn.masks import masked
 
-STEP = (  # the primitives of one step in nn/gru.py
-    "(matmul add index index index ){2}(add sigmoid ){2}multiply add tanh "
-    "subtract multiply multiply add where "
-)
 
-
-@twin(nn.GRU, f"(where )?(((index )+({STEP})+stack where )+concatenate )+")
+@twin(nn.GRU)
 def forward(layer: nn.GRU, x: Tensor, mask: Mask | None = None, h0: Any = None) -> Tensor:
     x, mask = masked(x, mask)
     h0 = None if h0 is None else layer.first_states(x, h0)

@@ -6,12 +6,10 @@ from minirc import nn
 from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.autograd.support.matrices import sum_rows
 from minirc.autograd.tensor import Gradient
-from minirc.fused.twins import some_positions, twin
+from minirc.fused.twins import twin
 
 
-@twin(
-    nn.LayerNorm, "mean subtract multiply mean add sqrt divide multiply add ", sample=some_positions
-)
+@twin(nn.LayerNorm)
 def forward(layer: nn.LayerNorm, x: Tensor) -> Tensor:
     return layer_norm(x, layer.weight, layer.bias, eps=layer.eps)
 
@@ -39,7 +37,7 @@ def layer_norm(x: Array, weight: Array, bias: Array, *, eps: float) -> tuple[Arr
     return y.reshape(x.shape), backward
 
 
-@twin(nn.RMSNorm, "multiply mean add sqrt divide multiply ", sample=some_positions)
+@twin(nn.RMSNorm)
 def rms_forward(layer: nn.RMSNorm, x: Tensor) -> Tensor:
     return rms_norm(x, layer.weight, eps=layer.eps)
 

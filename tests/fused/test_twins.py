@@ -178,42 +178,48 @@ def edit(monkeypatch, function, old, new):
     function = inspect.unwrap(function)
     source = inspect.getsource(function)
     assert old in source
-    compiled = compile("if 1:\n" * source.startswith(" ") + source.replace(old, new), "", "exec")
+    source = "if 1:\n" * source.startswith(" ") + source.replace(old, new)
+    compiled = compile(source, function.__code__.co_filename, "exec")
     [code] = [c for c in compiled.co_consts if getattr(c, "co_name", "") == function.__name__]
     monkeypatch.setattr(function, "__code__", code)
 
 
+LOOP = "        states[t] = h\n"
+
+
 @pytest.mark.parametrize(
-    ("kind", "function", "old", "new", "reason"),
+    ("kind", "function", "old", "new"),
     [
-        (nn.GRU, nn.GRUCell.forward, "(x_r + h_r)", "(x_r + h_r).clip(-50, 50)", "operations"),
-        (nn.GRU, nn.GRUCell.forward, "update * h ", "update * h.detach() ", "gradients"),
-        (nn.GRU, nn.GRUCell.forward, "(x_z + h_z)", "(x_z + h_r)", "values"),
-        (nn.GRU, nn.gru.unroll, "mask[:, t, None]", "mask[:, 0, None]", "values"),
-        (
-            nn.LayerNorm,
-            nn.LayerNorm.forward,
-            " + self.eps).sqrt()",
-            ".sqrt() + 1e-5)",
-            "operations",
-        ),
-        (nn.CharCNN, nn.CharCNN.forward, "self.bias", "self.bias.detach()", "gradients"),
+        (nn.GRU, nn.gru.unroll, LOOP, f"{LOOP}        if t % 64 == 63: h = h.detach()\n"),
+        (nn.GRU, nn.gru.unroll, LOOP, f"{LOOP}        h.data = h.data.clip(-50, 50)\n"),
+        (nn.GRU, nn.GRUCell.forward, "(x_r + h_r)", "(h_r + x_r)"),
+        (nn.LayerNorm, nn.LayerNorm.forward, " + self.eps).sqrt()", ".sqrt() + 1e-5)"),
+        (nn.CharCNN, nn.CharCNN.forward, "self.bias", "self.bias.detach()"),
     ],
 )
-def test_an_edit_that_barely_shows_is_seen(kind, function, old, new, reason, monkeypatch, caplog):
-    layer, run = built(kind)
-    layer.astype(np.float32)
+def test_an_edit_that_changes_no_number_runs_and_slows_no_other_layer(
+    kind, function, old, new, monkeypatch, caplog
+):
     edit(monkeypatch, function, old, new)
     with minirc.fast():
-        output = run(X.astype(np.float32))
-    assert [x for x in topological_order(output) if x.node and x.node.primitive.name == "add"]
-    assert reason in caplog.text
+        assert not is_fused(built(kind)[1](X))
+        assert all(is_fused(built(other)[1](X)) for other in CALLS.keys() - {kind})
+    [notice] = caplog.messages
+    assert f"because {function.__module__[7:].replace('.', '/')}.py is edited" in notice
 
 
-def test_an_edit_that_computes_the_same_keeps_the_twin(monkeypatch):
-    edit(monkeypatch, nn.GRUCell.forward, "(x_r + h_r)", "(h_r + x_r)")
-    with with_twins():
-        assert is_fused(built(nn.GRU)[1](X))
+def test_an_edit_that_counts_its_calls_is_not_run_by_the_check(monkeypatch, capsys):
+    edit(monkeypatch, nn.gru.unroll, LOOP, f"{LOOP}        print(t, end='')\n")
+    with minirc.fast():
+        nn.GRU(4, 2)(X)
+    assert capsys.readouterr().out == "01234"
+
+
+def test_a_value_that_was_assigned_is_seen_in_the_numbers(monkeypatch, caplog):
+    monkeypatch.setitem(nn.feed_forward.ACTIVATIONS, "gelu_tanh", nn.feed_forward.silu)
+    with minirc.fast():
+        assert not is_fused(built(nn.FeedForward)[1](X))
+    assert "different values" in caplog.text
 
 
 def test_gradients_are_checked_when_they_are_first_wanted(monkeypatch):

@@ -3,6 +3,4 @@
 Most of the operations are composed from the primitives, and so have no backward of their own.
 """
 
-from minirc.autograd.further import arranging, contracting, numeric, rules
-
-__all__ = ["arranging", "contracting", "numeric", "rules"]
+from minirc.autograd.further import rules  # noqa: F401 (it gives each primitive its rule)
