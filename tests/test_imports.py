@@ -39,11 +39,9 @@ FILES = {
 }
 
 
-def imports(module, at_run_time=False):
+def imports(module):
     """The modules of minirc that `module` imports, anywhere in its syntax tree."""
     found, tree = set(), ast.parse(FILES[module].read_bytes())
-    if at_run_time:
-        tree.body = [x for x in tree.body if not ast.unparse(x).startswith("if TYPE_CHECKING")]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             found |= {alias.name for alias in node.names}
@@ -73,8 +71,7 @@ def test_every_folder_has_its_place_in_the_order():
 
 
 def test_no_files_import_each_other_in_a_circle():
-    """Apart from the engine: a Tensor's operators call the primitives, which make Tensors."""
-    graph = {name: imports(name) for name in FILES if folder_of(name) != "autograd"}
+    graph = {name: imports(name) for name in FILES}
     assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # or a CycleError
 
 
@@ -89,14 +86,3 @@ def test_importing_minirc_loads_no_heavy_or_compiled_library():
     assert "minirc.nn" in loaded
     heavy = {"matplotlib", "torch", "pooch", "tqdm", "cupy", "tokenizers", "safetensors"}
     assert not heavy & set(loaded)
-
-
-def test_only_tensor_and_its_methods_look_up_the_engines_later_files():
-    """Their operators call the primitives, which make Tensors. Nothing else closes a circle."""
-    late = {"minirc.autograd.tensor", "minirc.autograd.methods"}
-    graph = {
-        name: imports(name, at_run_time=True) - ({"minirc.autograd"} if name in late else set())
-        for name in FILES
-        if folder_of(name) == "autograd"
-    }
-    assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # or a CycleError

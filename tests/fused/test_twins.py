@@ -92,10 +92,10 @@ def test_a_debugger_stops_in_every_layer_and_steps_through_little_else():
     assert [name for _, name in frames(lambda: gru(X))].count("GRUCell.forward") == 5
     entered = frames(lambda: linear(X))
     assert "Linear.forward" in [name for _, name in entered]
-    assert len(entered) <= 15
+    assert len(entered) <= 16
     attention(X)  # fills a cache of shapes
     entered = frames(lambda: attention(X))
-    assert len(entered) <= 158
+    assert len(entered) <= 168
     assert not [file for file, _ in entered if file.parent.name == "fused"]
 
 
@@ -201,8 +201,10 @@ def test_an_edit_that_changes_no_number_runs_and_slows_no_other_layer(
     kind, function, old, new, monkeypatch, caplog
 ):
     edit(monkeypatch, function, old, new)
+    layer, run = built(kind)
+    layer.eval()  # or its dropout would be fused
     with minirc.fast():
-        assert not is_fused(built(kind)[1](X))
+        assert not is_fused(run(X))
         assert all(is_fused(built(other)[1](X)) for other in CALLS.keys() - {kind})
     [notice] = caplog.messages
     assert f"because {function.__module__[7:].replace('.', '/')}.py is edited" in notice

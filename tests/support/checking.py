@@ -10,8 +10,8 @@ from hypothesis.extra import numpy as arrays
 
 import minirc
 from minirc import Tensor
+from minirc.autograd.graph import gradients, topological_order
 from minirc.autograd.support.device import to_device
-from minirc.autograd.tensor import Node
 from minirc.nn.checks.masks import is_like_attention
 from minirc.nn.module import watcher
 
@@ -40,9 +40,9 @@ def checks(*subjects, one_a_case=False):
         def watched(*args, **kwargs):
             ran, gradcheck = set(), minirc.gradcheck
 
-            def spy_on_backward(gradients, node, grad):
-                ran.add(node.primitive)
-                return gradients(node, grad)
+            def spy_on_backward(output, *args):
+                ran.update(x.node.primitive for x in topological_order(output) if x.node)
+                return gradients(output, *args)
 
             def spy_on_layer(outer, layer, /, *args, **kwargs):
                 ran.add(type(layer))
@@ -53,8 +53,7 @@ def checks(*subjects, one_a_case=False):
                 )
 
             def spy(*args, **kwargs):
-                backward = functools.partial(spy_on_backward, Node.gradients)
-                with mock.patch.object(Node, "gradients", lambda *args: backward(*args)):
+                with mock.patch("minirc.checker.trace.gradients", spy_on_backward):
                     token = watcher.set(functools.partial(spy_on_layer, watcher.get()))
                     try:
                         return gradcheck(*args, **kwargs)
