@@ -87,7 +87,7 @@ class LoRASteps(Workload):
         if library == "torch":
             step = self._in_transformers(text, settings)
         else:
-            lm, _, _ = language.prepared(DISTILGPT2, RANK, settings, device)
+            lm, _ = language.prepared(DISTILGPT2, RANK, settings, device)
             sharing(trainer := TextTrainer(lm, text, text, settings), device)
             step = partial(_ours, trainer, 1)
         return step(), lambda: [step() for _ in range(self.repeats)]

@@ -12,8 +12,8 @@ from typing import Any
 from minirc import InputError
 from minirc.autograd.support.memory import reuse_freed_memory
 from minirc.models.checkpoints import LATEST
+from minirc.models.fields import flag
 from minirc.reader import train
-from minirc.training.fields import flag
 from minirc.training.history import read_history
 
 WITHOUT: dict[str, dict[str, Any]] = {

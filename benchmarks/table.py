@@ -11,9 +11,9 @@ from typing import Any
 from minirc import InputError, Reader
 from minirc.autograd.support.memory import reuse_freed_memory
 from minirc.models.checkpoints import LATEST
+from minirc.models.fields import flag
 from minirc.reader import train
 from minirc.squad import evaluate, read_questions
-from minirc.training.fields import flag
 from minirc.training.history import read_history
 
 PAPER = {  # dev F1, dev EM, train F1, train EM
