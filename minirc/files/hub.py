@@ -113,20 +113,16 @@ class PublishedFiles:
         hub, errors = from_extra("huggingface_hub"), from_extra("huggingface_hub.utils")
         try:
             return Path(hub.hf_hub_download(self.repository, name, revision=self.revision or None))
-        except errors.GatedRepoError as error:
+        except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
             raise InputError(
-                f"{self.repository} is a gated model: ask for access on its page on the Hugging "
-                "Face hub, and then set HF_TOKEN to an access token of your account"
+                f"{self.source} is neither a folder nor a model that you may read on the Hugging "
+                "Face hub; check its spelling. If it is private or a gated model: ask for access "
+                "on its page, and set HF_TOKEN to an access token of your account"
             ) from error
         except errors.RevisionNotFoundError as error:
             raise InputError(
                 f"{self.repository} has no revision {self.revision}; after the @, give one of its "
                 "branches, tags or commits"
-            ) from error
-        except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-            raise InputError(
-                f"{self.source} is neither a folder nor a model that you may read on the Hugging "
-                "Face hub; check its spelling, or set HF_TOKEN if it is private"
             ) from error
         except Exception as error:  # which HTTP library's errors these are depends on the version
             offline = isinstance(error, errors.LocalEntryNotFoundError)

@@ -40,7 +40,7 @@ _DOCUMENTS = {
     "a PDF file": (b"%PDF-",),
     "an RTF (rich text) file": (b"{\\rtf",),
 }
-_SPACE = re.compile(r"\s*")
+_VISIBLE = re.compile(r"\S")
 
 
 def read_text(path: PathLike) -> str:
@@ -150,9 +150,9 @@ def json_values(text: str, path: PathLike) -> Iterator[tuple[int, object]]:
     """Each value in a text, with its line: one in a JSON file, one a line in JSON Lines."""
     decoder = json.JSONDecoder(strict=False)  # a tab or a line break typed into a string is kept
     line, start, end = 1, 0, 0
-    while (following := _skip_space(text, end)) < len(text):
-        line += text.count("\n", start, following)
-        start = following
+    while following := _VISIBLE.search(text, end):
+        line += text.count("\n", start, following.start())
+        start = following.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -160,15 +160,7 @@ def json_values(text: str, path: PathLike) -> Iterator[tuple[int, object]]:
                 f"{path}, line {error.lineno}, column {error.colno}: not valid JSON "
                 f"({error.msg.removesuffix(' at')}); fix it, or fetch it again if it is cut short"
             ) from None
-        except RecursionError:
-            raise InputError(
-                f"{path}, line {line}: the JSON is nested too deeply; SQuAD's has 9 levels"
-            ) from None
-        except ValueError:  # Python reads no integer of more than 4,300 digits
-            raise InputError(f"{path}, line {line}: a number is too long; quote it") from None
+        except (RecursionError, ValueError):  # Python reads no integer of over 4,300 digits
+            problem = "the JSON is nested too deeply, or a number is too long"
+            raise InputError(f"{path}, line {line}: {problem}") from None
         yield line, value
-
-
-def _skip_space(text: str, position: int) -> int:
-    space = _SPACE.match(text, position)
-    return space.end() if space else position

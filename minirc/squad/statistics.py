@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+
+import numpy as np
 
 from minirc.squad.questions import Question
 from minirc.squad.tokens import tokenize
@@ -22,23 +23,17 @@ class Distribution:
 
     def summary(self) -> dict[str, float]:
         """The usual figures, and the percentage that the limit keeps. There must be a value."""
-        total = self.counts.total()
-        kept = sum(count for value, count in self.counts.items() if value <= self.limit)
+        values = np.repeat(list(self.counts), list(self.counts.values()))
+        median, p99 = np.percentile(values, [50, 99], method="inverted_cdf")
         return {
-            "count": total,
-            "mean": sum(value * count for value, count in self.counts.items()) / total,
-            "median": self.percentile(50),
-            "p99": self.percentile(99),
+            "count": len(values),
+            "mean": float(values.mean()),
+            "median": int(median),
+            "p99": int(p99),
             "max": max(self.counts),
             "limit": self.limit,
-            "kept": 100 * kept / total,
+            "kept": 100 * float((values <= self.limit).mean()),
         }
-
-    def percentile(self, percent: int) -> int:
-        """The least value that this percentage of the values do not exceed."""
-        values, needed = sorted(self.counts), percent * self.counts.total() / 100
-        so_far = accumulate(self.counts[value] for value in values)
-        return next(value for value, count in zip(values, so_far, strict=True) if count >= needed)
 
 
 @dataclass(frozen=True)
