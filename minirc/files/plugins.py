@@ -1,11 +1,9 @@
 """Running a user's Python file, so that the parts which it registers can be used."""
 
-import importlib.util
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -21,14 +19,12 @@ def import_plugin(file: PathLike) -> None:
     if not path.is_file():
         raise InputError(f"the plugin {file} is not a file; give --plugin a .py file")
     name = f"minirc_plugin_{len(imported)}"  # its own name might be that of a library
-    loader = SourceFileLoader(name, str(path))
-    spec = importlib.util.spec_from_loader(name, loader)
-    assert spec is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module = ModuleType(name)
+    module.__file__ = str(path)
     sys.path.append(str(path.parent))
     imported.append(path)
     try:  # from the source, since cached bytecode can miss an edit made within a second
-        code = loader.source_to_code(path.read_bytes(), path)
+        code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
         raise InputError(f"the plugin {file} is not valid Python in UTF-8: {error}") from error
     exec(code, vars(module))

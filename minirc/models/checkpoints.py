@@ -67,14 +67,14 @@ def fingerprint(weights: Mapping[str, Array]) -> str:
 
 
 @contextmanager
-def refusing_damage(path: PathLike) -> Iterator[None]:
+def refusing_damage(path: PathLike, what: str = "checkpoint") -> Iterator[None]:
     """Whatever goes wrong with the contents of a checkpoint becomes one message that names it."""
     try:
         yield
     except (InputError, OSError) as error:
-        raise InputError(f"cannot open the checkpoint {path}: {error}") from error
-    except (LookupError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"cannot open the {what} {path}: {error}") from error
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise InputError(
-            f"{path} is not a minirc checkpoint, or is cut short or damaged ({error}); "
-            "copy it again, or use the run's other checkpoint"
+            f"{path} is not a minirc {what}, or is cut short or damaged ({error}); "
+            "copy it again" + ", or use the run's other checkpoint" * (what == "checkpoint")
         ) from error

@@ -8,6 +8,7 @@ from minirc.autograd import Array
 from minirc.errors import InputError
 from minirc.files.writing import PathLike
 from minirc.models.array_file import read_arrays, read_header, write_arrays
+from minirc.models.checkpoints import refusing_damage
 from minirc.nn import Module
 from minirc.nn.checks.inspection import weight_that_fits_transposed
 from minirc.nn.module import blank_weights
@@ -25,16 +26,9 @@ def save(module: Module, path: PathLike) -> None:
 def load(module: Model, path: PathLike) -> Model:
     """Read a Module's parameters from a file that `save` wrote: all or, on an error, none."""
     _check_arguments("load", module, path)
-    try:
-        with open(path, "rb") as file:
-            metadata, entries = read_header(file)
-            version, state = int(metadata.get("minirc_weights", FORMAT)), read_arrays(file, entries)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not a file from minirc.save, or is damaged ({error})"
-        ) from error
+    with refusing_damage(path, "file of weights"), open(path, "rb") as file:
+        metadata, entries = read_header(file)
+        version, state = int(metadata.get("minirc_weights", FORMAT)), read_arrays(file, entries)
     if "minirc" in metadata:
         raise InputError(f"{path} is a checkpoint; open it with Reader.load or LanguageModel.load")
     if version > FORMAT:

@@ -2,15 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 
-from minirc.autograd import fast
 from minirc.errors import InputError
 from minirc.reader.spans import Answer, Reading
 from minirc.squad import Question
 from minirc.squad.limits import check_passage, check_question
-
-FEW = 2  # questions, or windows of a passage: checking a fused twin takes as long as running these
 
 
 class Answerer(ABC):
@@ -43,6 +39,5 @@ class Answerer(ABC):
         bar = tqdm(
             readings, "predicting", len(questions), False, unit="q", disable=not progress or None
         )
-        with fast() if len(questions) > FEW else nullcontext():
-            texts = {index: reading.answer(greedy).text for index, reading in bar}
+        texts = {index: reading.answer(greedy).text for index, reading in bar}
         return {question.id: texts[index] for index, question in enumerate(questions)}

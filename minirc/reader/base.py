@@ -18,7 +18,7 @@ from minirc.files.writing import PathLike
 from minirc.models.trained import TrainedModel
 from minirc.nn.module import evaluating
 from minirc.nn.probes.taps import unwatched
-from minirc.reader.answering import FEW, Answerer
+from minirc.reader.answering import Answerer
 from minirc.reader.explain.explanation import Explanation
 from minirc.reader.explain.gradients import record_with_gradients
 from minirc.reader.explain.labels import Words, describe_maps, label_maps
@@ -29,6 +29,7 @@ from minirc.squad import Tokens, tokenize
 from minirc.squad.limits import check_passage, check_question
 
 NEXT_BEST = 5
+FEW = 2  # questions, or windows of a passage: checking a fused twin takes as long as running these
 # The start of a checkpoint's example, with something for each rule of a tokenizer
 PASSAGE = "In 1802, Tom's 2 well-fed owls (cost: $1,000.50) didn't hunt near Zürich. Why? "
 
@@ -116,7 +117,7 @@ class Reader(TrainedModel, Answerer):
 
     def _logits(self, inputs: Sequence[Any]) -> Iterator[tuple[int, Array]]:
         """Each input's index and its logits (2, N), without dropout."""
-        verdicts = fusing.get()  # a `fast()` block that is open goes on; a long passage opens one
+        verdicts = fusing.get()  # an open `fast()` block goes on, or many inputs open one
         if verdicts is None and len(inputs) > FEW:
             verdicts = {}
 

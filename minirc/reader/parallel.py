@@ -1,12 +1,13 @@
 """Prediction on all cores. BLAS shares out only the matrix products, and the rest runs on one."""
 
 import contextvars
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from minirc.training.sharing import usual_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,14 +30,9 @@ def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
     from threadpoolctl import ThreadpoolController  # a single question has no need of it
 
     blas = ThreadpoolController().select(user_api="blas")
-    counts = [library["num_threads"] for library in blas.info()] or [_accelerate_threads()]
+    # threadpoolctl cannot see the BLAS of macOS
+    counts = [library["num_threads"] for library in blas.info()] or [usual_count(MAX_THREADS)]
     threads = min(MAX_THREADS, *counts)
     caller = contextvars.copy_context()  # a new thread would not know of no_grad() or fast()
     with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
         yield from pool.map(lambda item: caller.copy().run(work, item), items)
-
-
-def _accelerate_threads() -> int:
-    """threadpoolctl cannot see the BLAS of macOS, which uses all cores unless this is set."""
-    limit = os.environ.get("VECLIB_MAXIMUM_THREADS", "")
-    return (int(limit) if limit.isdecimal() else os.cpu_count()) or 1

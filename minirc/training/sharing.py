@@ -33,7 +33,7 @@ def sharing(trainer: Trainer, device: str) -> AbstractContextManager[object]:
 
 
 def usual_count(most: int) -> int:
-    """One worker for each core that BLAS would have used, and no more than `most`."""
+    """One worker, or thread, for each core that BLAS would have used, and no more than `most`."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     limits = [os.environ.get(name, "") for name in (*THREAD_LIMITS, "OMP_NUM_THREADS")]
     allowed = [int(limit) for limit in limits if limit.isdecimal() and int(limit)]

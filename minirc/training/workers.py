@@ -5,17 +5,15 @@ and the results are added up, weighted by their numbers of rows. This process is
 weights and gradients pass through shared memory, and all else through each worker's pipes.
 """
 
-import copyreg
 import logging
 import math
 import os
 import pickle
 import subprocess
 import sys
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from importlib import import_module
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -25,11 +23,11 @@ from minirc.autograd import Array, Tensor
 from minirc.autograd.graph import gradients
 from minirc.autograd.support import random
 from minirc.autograd.support.memory import reuse_freed_memory
-from minirc.autograd.support.modes import Verdicts, fast, fusing, switched, traced
+from minirc.autograd.support.modes import Verdicts, fast, fusing, switched
+from minirc.changed_code import changed_code
 from minirc.errors import InputError
 from minirc.files import plugins
 from minirc.nn import Module
-from minirc.patching import Forwarding
 from minirc.training.shared_memory import attached, new_block, views
 
 Loss = Callable[[Any, range], Tensor]  # the mean loss of some rows of a batch
@@ -46,7 +44,6 @@ class Share(NamedTuple):
 
     loss: float
     grads: dict[int, Array]
-    primitives: int  # a hash of those that ran, in their order
 
 
 class Workers(ExitStack):
@@ -66,8 +63,6 @@ class Workers(ExitStack):
         self.model = Module() if model is None else model
         for module in plugins.modules():
             cloudpickle.register_pickle_by_value(module)
-        by_name: Any = lambda package: (import_module, (package.__name__,))  # noqa: E731
-        copyreg.pickle(Forwarding, by_name)  # a plugin's `import minirc`
         job = cloudpickle.dumps((loss, parameters, self.model))
         with ExitStack() as started:  # if one fails to start, the others are stopped
             memory, address, passed_on = started.enter_context(new_block(parameters, count))
@@ -85,7 +80,7 @@ class Workers(ExitStack):
         self._request(batch, shares, size)
         with one_thread_beside(self):
             parts = [share_of(self.loss, self.parameters, batch, own, size)]
-        parts += map(self._receive, range(len(shares)))
+        parts += [self._receive(number)[0] for number in range(len(shares))]
         for i, parameter in enumerate(self.parameters):
             grads = [part.grads[i] for part in parts if i in part.grads]
             parameter.grad = _added(*grads) if grads else None
@@ -94,22 +89,26 @@ class Workers(ExitStack):
     def difference(self, batch: Any, size: int) -> str:
         """Give every process the same rows. If another computes something else, say what."""
         rows = range(math.ceil(size / (1 + len(self.others))))
-        self._request(batch, [rows] * len(self.others), size)
+        self._request(batch, [rows] * len(self.others), size, watching=True)
         with one_thread_beside(self), random.preserved():
-            own = share_of(self.loss, self.parameters, batch, rows, size)
-        for other in list(map(self._receive, range(len(self.others)))):
+            work = partial(share_of, self.loss, self.parameters, batch, rows, size)
+            own, changes = changed_code(work)
+        for other, theirs in list(map(self._receive, range(len(self.others)))):
             if not math.isclose(other.loss, own.loss, rel_tol=1e-5):
                 return "computes a different loss"
             if other.grads.keys() != own.grads.keys() or not _agree(other.grads, own.grads):
                 return "computes different gradients"
-            if other.primitives != own.primitives:
-                return "runs different operations"
+            names = {change.split()[0] for change in theirs}  # a pickled function has lost its file
+            if unseen := [change for change in changes if change.split()[0] not in names]:
+                return f"runs different code ({'; '.join(unseen)})"
         return ""
 
-    def _request(self, batch: Any, shares: Sequence[range], size: int) -> None:
+    def _request(
+        self, batch: Any, shares: Sequence[range], size: int, watching: bool = False
+    ) -> None:
         for parameter, shared in zip(self.parameters, self.weights, strict=True):
             shared[...] = parameter.data
-        modes = random.generator.bit_generator.state, fusing.get() is not None
+        modes = random.generator.bit_generator.state, fusing.get() is not None, watching
         for worker, rows in zip(self.others, shares, strict=False):
             self._send(worker, (batch, rows, size, dict(self.model.named_buffers()), *modes))
 
@@ -131,7 +130,8 @@ class Workers(ExitStack):
             pickle.dump(message, worker.stdin)
             worker.stdin.flush()
 
-    def _receive(self, number: int) -> Share:
+    def _receive(self, number: int) -> tuple[Share, list[str]]:
+        """Its share and, if it was watching, the changed code that it ran."""
         worker: Any = self.others[number]
         try:
             reply = pickle.load(worker.stdout)
@@ -144,8 +144,8 @@ class Workers(ExitStack):
             ) from None
         if isinstance(reply, Exception):
             raise reply
-        loss, reached, primitives = reply
-        return Share(loss, {i: self.found[number][i] for i in reached}, primitives)
+        loss, reached, changes = reply
+        return Share(loss, {i: self.found[number][i] for i in reached}), changes
 
 
 def one_thread_beside(workers: Workers | None) -> AbstractContextManager[object]:
@@ -157,11 +157,11 @@ def one_thread_beside(workers: Workers | None) -> AbstractContextManager[object]
 
 
 def share_of(loss: Loss, parameters: Sequence[Tensor], batch: Any, rows: range, size: int) -> Share:
-    with switched(random.batch_share, (rows, size)), np.errstate(all="ignore"), traced() as trace:
+    with switched(random.batch_share, (rows, size)), np.errstate(all="ignore"):
         part = loss(batch, rows) * (len(rows) / size)
         found = gradients(part, parameters, np.ones_like(part.data), free=True)
     grads = {i: found[p] for i, p in enumerate(parameters) if p in found}
-    return Share(part.item(), grads, zlib.crc32(" ".join(trace).encode()))
+    return Share(part.item(), grads)
 
 
 def _agree(grads: dict[int, Array], others: dict[int, Array]) -> bool:
@@ -192,14 +192,15 @@ def serve() -> None:
             for parameter, shared in zip(parameters, blocks[0], strict=True):
                 parameter.data = shared
             while True:
-                batch, rows, size, buffers, state, is_fast = pickle.load(requests)
+                batch, rows, size, buffers, state, is_fast, watching = pickle.load(requests)
                 model.set_buffers(buffers)
                 random.generator.bit_generator.state = state
                 with fast(verdicts) if is_fast else nullcontext():
-                    share = share_of(loss, parameters, batch, rows, size)
+                    work = partial(share_of, loss, parameters, batch, rows, size)
+                    share, changes = changed_code(work) if watching else (work(), [])
                 for i, grad in share.grads.items():
                     blocks[number][i][...] = grad
-                pickle.dump((share.loss, list(share.grads), share.primitives), replies)
+                pickle.dump((share.loss, list(share.grads), changes), replies)
                 replies.flush()
         except Exception as error:
             failed = InputError(f"a worker failed with {error!r}; for more, run with --workers 1")

@@ -42,7 +42,8 @@ def test_two_items_run_at_once_in_the_callers_modes_and_come_back_in_order(two_t
 def test_a_blas_that_cannot_be_seen_still_leaves_all_cores_to_work(monkeypatch, limit, threads):
     monkeypatch.setattr(ThreadpoolController, "info", lambda _: [])
     monkeypatch.setattr(os, "cpu_count", lambda: 3)
-    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", limit)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3), raising=False)
+    monkeypatch.setattr(os, "environ", {"VECLIB_MAXIMUM_THREADS": limit})
     together = threading.Barrier(threads, timeout=30)
 
     def work(_):

@@ -118,7 +118,7 @@ SOFTMAX = minirc.softmax
             minirc,
             "softmax",
             lambda x, **how: SOFTMAX(x.clip(-99, 99), **how),
-            "different operations",
+            "different code (`softmax` is replaced",
         ),
     ],
 )

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from minirc.models.array_file import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from minirc.models.checkpoints import *  # noqa: F403

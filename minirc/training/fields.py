@@ -1,3 +1,0 @@
-"""Moved."""
-
-from minirc.models.fields import *  # noqa: F403

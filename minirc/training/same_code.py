@@ -1,3 +1,0 @@
-"""Moved."""
-
-from minirc.models.same_code import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from minirc.models.weights import *  # noqa: F403
