@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 from minirc.lab.in_browser import packaged_bench
-from minirc.lab.page import lab_page
 from minirc.pages.document import source
 from website import ROOT, downloads
 
@@ -30,7 +29,7 @@ def write_lab(folder: Path) -> None:
     for name, content in files.items():
         (runtime / name).write_bytes(content)
     worker = {"address": f"{runtime.name}/worker.js", "bytes": fetched}
-    (folder / "index.html").write_text(lab_page(packaged_bench(), worker), "utf-8")
+    (folder / "index.html").write_text(packaged_bench().html(worker), "utf-8")
 
 
 def _packages() -> bytes:

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--port",
-        type=_port,
+        type=flags.non_negative_int,
         default=PORT,
         help=f"the port to serve on; 0 chooses any free port (default: {PORT})",
     )
@@ -44,9 +44,3 @@ def run(args: argparse.Namespace) -> None:
         print(f"http://{server.host}:{server.port}/", flush=True)
         logger.info("Open that address in a browser. Ctrl+C stops the lab.")
         server.serve_forever()
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"give a whole number from 0 to 65535, not {text!r}")
-    return int(text)

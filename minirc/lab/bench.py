@@ -24,7 +24,7 @@ from minirc.lab.program import as_program
 from minirc.lab.prompting import PromptExperiment
 from minirc.lab.reading import ReadingExperiment
 from minirc.lm import LanguageModel
-from minirc.pages.document import saved_page
+from minirc.pages.document import POLICY, document, saved_page, source
 from minirc.pages.markup import warning
 from minirc.reader import Reader
 
@@ -58,6 +58,15 @@ class Bench:
             for name, model in self.models.items()
         ]
 
+    def html(self, worker: dict[str, object] | None = None) -> str:
+        """The lab's page. It asks the server that it came from or, on the site, the `worker`."""
+        body = source("lab/lab.html").replace("$explorer", source("pages/explorer.html"))
+        body = body.replace("$home", '<a href="../index.html">minirc</a>' if worker else "minirc")
+        data = {"models": self.menu(), "mostCharacters": MOST_CHARACTERS, "worker": worker}
+        styles = ["pages/page.css", "lab/lab.css"]
+        policy = f"{POLICY}; connect-src 'self'; worker-src 'self'"
+        return document("minirc attention lab", body, styles, "lab/lab.js", data, policy)
+
     def notes(self, request: Request) -> dict[str, Any]:
         """What is known of the model's heads. It needs no text."""
         return notes_on(self._model(request))
@@ -76,7 +85,7 @@ class Bench:
         view = scene.view(request.get("gradient") is True)
         return {
             "result": warning(view.warning) + before_after.as_html(scene),
-            "probability": scene.after.p(scene.after.likeliest[0]),
+            "probability": scene.after.p(scene.best),
             "edits": [{"sentence": e.sentence, "fits": bool(e.steps)} for e in scene.edits],
             "anchors": anchors_of(view),
             "view": view.as_json(),

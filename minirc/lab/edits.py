@@ -59,7 +59,7 @@ class Edit:
 
 
 def read_edits(listed: object, view: View) -> tuple[Edit, ...]:
-    if not isinstance(listed, list):
+    if not isinstance(listed, list | tuple):
         raise InputError(DAMAGED)
     if len(listed) > MOST_EDITS:
         raise InputError(f"the lab takes at most {MOST_EDITS} edits; undo some")

@@ -9,17 +9,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from minirc import nn
 from minirc.autograd import Array, Tensor, log_softmax, no_grad
 from minirc.errors import InputError
-from minirc.lab.edits import Step, editing, read_edits, step_for
+from minirc.lab.edits import Step, editing, in_sentence, read_edits, step_for
 from minirc.nn.module import evaluating
 from minirc.pages.view import Map, View
 
 Outcome = tuple[int, ...]
+Goal = dict[str, Any]  # a "state" as state.js has it, and the "sentences" of its edits
 LISTED = 3  # of the likeliest outcomes before the edits, and as many of the likeliest after
 
 
@@ -74,7 +76,7 @@ class Experiment(ABC):
 class Scene:
     """`listed` are the edits as a page sends them. The model runs only when it has to."""
 
-    def __init__(self, experiment: Experiment, listed: object) -> None:
+    def __init__(self, experiment: Experiment, listed: object = ()) -> None:
         self.experiment, self.listed, self.before = experiment, listed, experiment.before
         self.edits = read_edits(listed, self.before.view)
         self.steps = [step for edit in self.edits for step in edit.steps]
@@ -83,6 +85,10 @@ class Scene:
     def after(self) -> Run:
         """Without edits, it is `before`."""
         return self.experiment.run(self.steps)
+
+    @property
+    def best(self) -> Outcome:
+        return self.after.likeliest[0]
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -111,7 +117,37 @@ class Scene:
         without = [*self.steps, step_for(run.view, chosen, "knock_out", head=chosen.head)]
         with no_grad(), evaluating(model), editing(model, without):
             ablated = replace(run, table=as_table(self.experiment.logits()))
-        return ablated.log_p(run.likeliest[0]) - run.log_p(run.likeliest[0])
+        return ablated.log_p(self.best) - run.log_p(self.best)
+
+    # For the guided experiments
+
+    def edited(self, kind: str, *maps: str) -> "Scene":
+        """The same text, with these edits alone."""
+        return Scene(self.experiment, [{"kind": kind, "map": name} for name in maps])
+
+    def weights(self, name: str) -> Array:
+        return self.map(name).attention.weights
+
+    def title(self, name: str) -> str:
+        return in_sentence(self.map(name))
+
+    def quoted(self, outcome: Outcome) -> str:
+        return f"“{self.experiment.name(outcome)}”"
+
+    def verdict(self) -> str:
+        return f"{self.quoted(self.best)}, with probability {self.after.p(self.best):.3f}"
+
+    def change(self, outcome: Outcome) -> str:
+        """What the edits do to an outcome."""
+        was, now = self.before.p(outcome), self.after.p(outcome)
+        text = f"The probability of {self.quoted(outcome)} goes from {was:.3f} to {now:.3f}."
+        return text + f" The likeliest is now {self.quoted(self.best)}." * (self.best != outcome)
+
+    def showing(self, name: str, word: int | None = None, target: int | None = None) -> Goal:
+        """This scene with the map `name` on show, and perhaps a link of it held."""
+        choice = {"map": name, "word": word, "target": target, "gradient": False}
+        state = {**self.experiment.texts, "edits": self.listed or [], **choice}
+        return {"state": state, "sentences": [*self.view().edits]}
 
 
 def as_table(logits: Tensor) -> Array:

@@ -28,6 +28,8 @@ const sweep = new Sweep(explorer);
 const form = new Form(change);
 const guide = new Guide(form, change);
 const page = find(".lab").classList;
+find("#heads-title").after(find("#grid-tools"));
+find("#map-about").after(find(".toolbox"));
 
 const keyOf = (state) => JSON.stringify(experimentOf(state));
 const currentReply = () => (shown?.key === keyOf(state) ? shown : null);

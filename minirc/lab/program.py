@@ -1,7 +1,7 @@
 """The lab's edits as a Python program that needs only minirc, and prints the same numbers."""
 
 import inspect
-import re
+from pprint import pformat
 
 from minirc.files import plugins
 from minirc.lab import operations
@@ -42,7 +42,7 @@ def as_program(scene: Scene, source: str) -> str:
     opening = OPENING + scene.experiment.program.format(
         plugins=PLUGINS.format(files) if files else "",
         source=source,
-        texts="\n".join(f"{field} = {_literal(text)}" for field, text in texts.items()),
+        texts="\n".join(f"{field} = {pformat(text, width=90)}" for field, text in texts.items()),
         outcomes=scene.outcomes,
     )
     entries = ""
@@ -58,12 +58,6 @@ def _as_code(step: Step) -> str:
         return f"nn.knock_out(model, [{step.target!r}])"
     arguments = ", ".join(f"{name}={value}" for name, value in step.arguments.items())
     return f"{{{step.layer!r}: partial({step.operation}, {arguments})}}"
-
-
-def _literal(text: str) -> str:
-    """A string as Python, in lines of moderate length."""
-    lines = re.findall(r"(?s).{1,80}(?:\s|\Z)|.{1,80}", text)
-    return repr(text) if len(lines) < 2 else "(\n" + "".join(f"    {x!r}\n" for x in lines) + ")"
 
 
 def _sources(names: list[str]) -> list[str]:

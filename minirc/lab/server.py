@@ -16,7 +16,6 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from minirc.errors import InputError
 from minirc.lab.bench import ACTIONS, Bench
-from minirc.lab.page import lab_page
 
 LOOPBACK = "127.0.0.1"
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, for the end of an SSH tunnel
@@ -43,12 +42,10 @@ def create_app(bench: Bench) -> Flask:
 
     @app.get("/")
     def page() -> str:
-        return lab_page(bench)
+        return bench.html()
 
-    @app.post("/<name>")
+    @app.post(f"/<any{ACTIONS}:name>")
     def act(name: str) -> Response:
-        if name not in ACTIONS:
-            abort(404)
         try:
             body = request.get_json()
         except RecursionError:
@@ -80,8 +77,8 @@ def listen(port: int) -> socket.socket:
     """Take the port, on this computer alone. 0 is any free one."""
     try:
         return socket.create_server((LOOPBACK, port))
-    except OSError as error:
-        taken = error.errno == errno.EADDRINUSE
+    except (OSError, OverflowError) as error:
+        taken = getattr(error, "errno", None) == errno.EADDRINUSE
         cause = "is in use, perhaps by another lab" if taken else f"cannot be used ({error})"
         raise InputError(
             f"port {port} {cause}; choose another with --port, or --port 0 for any free one"

@@ -52,7 +52,7 @@ def patched_from(
         masks[key] = masks.get(key, False) | (at & features)
     if not masks:
         raise InputError("there is nothing to patch: give `heads`, `streams` or both")
-    donors = _recorded(lm, ids, masks)
+    donors = recorded(lm, ids, masks)
     with nn.edit_activations(lm.model, {k: partial(_mixed, masks[k], donors[k]) for k in masks}):
         yield
 
@@ -81,7 +81,7 @@ def _sweep(
     ids = np.array([lm.prompt_ids(target)])
     good, bad = (_token(lm, text, after=target) for text in (answer, rival))
     names = [place.format(layer) for layer in range(len(lm.model.blocks))]
-    donors = _recorded(lm, lm.prompt_ids(source), names)
+    donors = recorded(lm, lm.prompt_ids(source), names)
 
     def leads(rows: int, edits: dict[str, Callable[[Tensor], Tensor]]) -> Array:
         with no_grad(), evaluating(lm.model), nn.edit_activations(lm.model, edits):
@@ -96,7 +96,7 @@ def _sweep(
     return np.array(patched, float) - leads(1, {})
 
 
-def _recorded(lm: LanguageModel, ids: list[int], names: Iterable[str]) -> dict[str, Tensor]:
+def recorded(lm: LanguageModel, ids: list[int], names: Iterable[str]) -> dict[str, Tensor]:
     with no_grad(), evaluating(lm.model), nn.record_activations(lm.model, names) as found:
         lm.model(np.array([ids]), last=True)
     return found

@@ -4,13 +4,10 @@ Every block adds to one residual stream, so the last norm and the output's matri
 stream at any depth.
 """
 
-import numpy as np
-
-from minirc import nn
 from minirc.autograd import no_grad
 from minirc.errors import InputError
+from minirc.lm.activation_patching import recorded
 from minirc.lm.language_model import LanguageModel
-from minirc.nn.module import evaluating
 
 
 def logit_lens(
@@ -25,7 +22,6 @@ def logit_lens(
     if position not in range(-len(ids), len(ids)):
         raise InputError(f"the prompt has positions 0 to {len(ids) - 1}, not {position}")
     names = [f"blocks.{layer}" for layer in range(len(lm.model.blocks))]
-    with no_grad(), evaluating(lm.model):
-        with nn.record_activations(lm.model, names) as streams:
-            lm.model(np.array([ids]), last=True)
+    streams = recorded(lm, ids, names)
+    with no_grad():
         return [lm.likeliest(lm.model.logits(streams[name][0, position]), top) for name in names]

@@ -7,21 +7,22 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from minirc.pages.markup import edit_list, literal, warning
+from minirc.pages.markup import literal, warning
 from minirc.pages.view import View
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 IMPORT = re.compile(r'^import .* from "\.\./(.*)";\n', re.MULTILINE)
-TOOLS = ("grid_tools", "head_tools")  # places in explorer.html that the lab fills
 
 
 def saved_page(view: View, above: str = "", opening: Mapping[str, Any] | None = None) -> str:
     """The page of one view. `above` is HTML for above its maps; saved.js reads `opening`."""
+    items = "".join(f"<li>{literal(edit)}</li>" for edit in view.edits)
+    edits = items and f'<section class="edited"><h2>Edits</h2><ol>{items}</ol></section>'
     body = (
         f'<p class="hint" id="model">Model: <bdi>{literal(view.model)}</bdi></p>\n'
-        f"{warning(view.warning)}{view.result}\n{edit_list(view.edits)}{above}\n"
+        f"{warning(view.warning)}{view.result}\n{edits}{above}\n"
         "<h2>Attention</h2>\n"
-        f'<p id="notice">{literal(view.notice)}</p>\n{explorer()}'
+        f'<p id="notice">{literal(view.notice)}</p>\n{source("pages/explorer.html")}'
     )
     data = {"view": view.as_json(), **(opening or {})}
     return document(view.title, body, ["pages/page.css"], "pages/saved.js", data)
@@ -34,10 +35,6 @@ def inline(page: str) -> str:
         f'style="width: 100%; height: 46rem; border: 0; resize: vertical" srcdoc="{literal(page)}">'
         "</iframe>"
     )
-
-
-def explorer(**tools: str) -> str:
-    return Template(source("pages/explorer.html")).substitute(dict.fromkeys(TOOLS, ""), **tools)
 
 
 def document(

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from html import escape
 
 BLANKS = {" ": "␣", "\n": "↵", "\t": "⇥"}
@@ -34,9 +33,3 @@ def phrase(text: str, tag: str = "bdi") -> str:
 
 def warning(text: str) -> str:
     return text and f'<p class="warning">{literal(text)}</p>'
-
-
-def edit_list(edits: Iterable[str]) -> str:
-    """Says that the attention was edited, and how. It is empty if there was no edit."""
-    items = "".join(f"<li>{literal(edit)}</li>" for edit in edits)
-    return items and f'<section class="edited"><h2>Edits</h2><ol>{items}</ol></section>'

@@ -15,16 +15,6 @@ from minirc.reader.explain.explanation import Explanation
 from minirc.viz.figures import literal, new_figure
 from minirc.viz.heat_map import heat_map
 
-__all__ = [
-    "attention_figure",
-    "distributions_figure",
-    "heads_figure",
-    "most_attended_figure",
-    "passage_figure",
-    "spans_figure",
-    "word_figure",
-]
-
 Colour = str | tuple[float, float, float, float]
 ANSWER, RIVAL, START, END = "#ffdf70", "#c4ccd4", "#2a9d6f", "#8e68c8"
 FAINTEST = 0.005  # a word with less weight is not named as the most attended

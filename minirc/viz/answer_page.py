@@ -6,8 +6,6 @@ from minirc.files.writing import PathLike, write_text
 from minirc.pages.document import saved_page
 from minirc.reader.explain.explanation import Explanation
 
-__all__ = ["save_page"]
-
 
 def save_page(explanation: Explanation, path: PathLike, *, edits: Iterable[str] = ()) -> None:
     """Write the page to `path`. It lists `edits`: a sentence for each that you made."""

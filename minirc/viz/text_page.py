@@ -7,8 +7,6 @@ from minirc.lm.explain import view_of_text
 from minirc.lm.language_model import LanguageModel
 from minirc.pages.document import saved_page
 
-__all__ = ["save_page"]
-
 
 def save_page(
     lm: LanguageModel, prompt: str, written: str, path: PathLike, *, edits: Iterable[str] = ()

@@ -3,16 +3,13 @@
 import numpy as np
 
 from minirc.lab.examples import examples_for, repetition_for
-from minirc.lab.guides import Guide, Step, Told, require
+from minirc.lab.experiment import Scene
+from minirc.lab.guides import Guide, Step, require
 from minirc.lab.known_heads import MARKED, known_heads
 from minirc.lab.prompting import PromptExperiment
 from minirc.lm import LanguageModel
 
 MOSTLY = 0.3  # the least weight of which a step says that a head attends there
-
-
-def _scene(lm: LanguageModel, prompt: str) -> Told:
-    return Told(PromptExperiment(lm, prompt), [])
 
 
 def _ranked(lm: LanguageModel, letter: str, kind: str) -> dict[str, float]:
@@ -27,7 +24,7 @@ def causal_mask(lm: LanguageModel) -> Guide:
     prompt = examples_for(lm)[0][1]["prompt"]
     middle = (len(prompt) + 1) // 2
     half = prompt[: space if (space := prompt.rfind(" ", 2, middle)) > 0 else middle]
-    short, whole = _scene(lm, half), _scene(lm, prompt)
+    short, whole = (Scene(PromptExperiment(lm, text)) for text in (half, prompt))
     words, maps = short.after.view.words, [each.id for each in short.after.view.maps]
     count, first = len(words), maps[0]
     require(count > 1 and whole.after.view.words[:count] == words, "its example cannot be halved")
@@ -66,10 +63,10 @@ def previous_token(lm: LanguageModel) -> Guide:
     best, worst = next(iter(heads)), next(reversed(heads))
     prompt = examples_for(lm)[0][1]["prompt"]
     jumbled = " ".join(prompt.split(" ")[::-1]) if " " in prompt else prompt[::-1]
-    plain, backwards = _scene(lm, prompt), _scene(lm, jumbled)
+    plain, backwards = (Scene(PromptExperiment(lm, text)) for text in (prompt, jumbled))
     sharpest = [head for head in heads if heads[head] > heads[best] - 0.05][:3]
 
-    def averages(scene: Told) -> str:
+    def averages(scene: Scene) -> str:
         means = {name: np.diagonal(scene.weights(name), -1).mean() for name in sharpest}
         require(min(means.values()) >= MOSTLY, "its previous-token head attends elsewhere here")
         listed = "; ".join(f"{mean:.2f} in {scene.title(name)}" for name, mean in means.items())
@@ -106,7 +103,7 @@ def copying(lm: LanguageModel) -> Guide:
     copiers, other = [head for head in heads if heads[head] >= MARKED], next(reversed(heads))
     best = copiers[0]
     once, again = repetition_for(lm)
-    before, twice = _scene(lm, once), _scene(lm, once + again)
+    before, twice = (Scene(PromptExperiment(lm, text)) for text in (once, once + again))
     place, last = len(lm.encode(again.lstrip())), len(twice.after.view.words) - 1
     copied = (lm.encode(once)[place],)
     word, weight = twice.quoted(copied), twice.weights(best)[last, place]

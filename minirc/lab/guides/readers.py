@@ -1,7 +1,8 @@
 """The guided experiments for a reader."""
 
 from minirc.lab.examples import TOWER
-from minirc.lab.guides import Guide, Step, Told, require
+from minirc.lab.experiment import Scene
+from minirc.lab.guides import Guide, Step, require
 from minirc.lab.reading import ReadingExperiment
 from minirc.reader import Reader
 
@@ -9,7 +10,7 @@ WHO, WHEN = "Who built the tower?", "When was the tower built?"
 
 
 def question(reader: Reader) -> Guide:
-    who, when = (Told(ReadingExperiment(reader, TOWER, asked), []) for asked in (WHO, WHEN))
+    who, when = (Scene(ReadingExperiment(reader, TOWER, asked)) for asked in (WHO, WHEN))
     require(who.best != when.best, "it gives the same answer to who and to when")
     view = when.after.view
     row, column = view.marked.start, [word[:1] for word in view.words].index(WHEN[0])
@@ -18,7 +19,7 @@ def question(reader: Reader) -> Guide:
     require(weights, "none of its maps leads from the passage to the question")
     name, words = max(weights, key=weights.__getitem__), [view.words[row], view.words[column]]
     link = {"kind": "cut", "map": None, "row": row, "column": column, "words": words}
-    cut = Told(when.experiment, [link])
+    cut = Scene(when.experiment, [link])
     steps = [
         Step(
             f"The model answers {who.quoted(who.best)}. What will it answer if we ask when?",
@@ -44,7 +45,7 @@ def question(reader: Reader) -> Guide:
 
 
 def importance(reader: Reader) -> Guide:
-    plain = Told(ReadingExperiment(reader, TOWER, WHO), [])
+    plain = Scene(ReadingExperiment(reader, TOWER, WHO))
     estimates = {
         each.id: -float(each.attention.weight_times_gradient.sum())
         for each in plain.view(gradient=True).maps
