@@ -43,6 +43,7 @@ class ndarray:
     nbytes = property(lambda self: self._host.nbytes)
     flags = property(lambda self: types.SimpleNamespace(c_contiguous=self._host.flags.c_contiguous))
     T = property(lambda self: ndarray(self._host.T))
+    base = property(lambda self: None if self._host.base is None else ndarray(self._host.base))
 
     def get(self):
         _wait()
