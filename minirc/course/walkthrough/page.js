@@ -75,8 +75,34 @@ function hideCoveredCells() {
   }
 }
 
+// The positions of a table that scrolls, in reading order, which between them show every cell whole.
+function stopsOf(box) {
+  const [corner, cells] = [find("th", box), [...box.querySelectorAll("thead th, .worked")]];
+  const along = (room, all, label, cell) => {
+    const stride = Math.max(room - label - cell, cell);
+    return Array.from({ length: Math.ceil((all - room - 1) / stride) + 1 }, (_, k) => Math.min(k * stride, all - room));
+  };
+  const widest = Math.max(...cells.slice(1).map((cell) => cell.offsetWidth));
+  const lefts = along(box.clientWidth, box.scrollWidth, corner.offsetWidth, widest);
+  const tops = along(box.clientHeight, box.scrollHeight, corner.offsetHeight, find("td", box).offsetHeight);
+  return tops.flatMap((top) => lefts.map((left) => ({ top, left })));
+}
+
+let stop = -1; // of the table on show. A step opens on its worked entry, which may be between two
+
+// Goes to the table's next stop, or its previous one. False if there is none.
+function scrollOn(screen, direction) {
+  const box = find(".scrolls:not(.away) .scroller", screen);
+  const next = box && stopsOf(box)[(stop += direction)];
+  if (!next) return false;
+  const isThere = Math.abs(next.top - box.scrollTop) + Math.abs(next.left - box.scrollLeft) < 2;
+  box.scrollTo(next);
+  return !isThere || scrollOn(screen, direction);
+}
+
 function arrive() {
   const screen = screenOnShow();
+  stop = -1;
   fit(screen);
   find(".worked", screen)?.scrollIntoView({ block: "center", inline: "center" });
   scrollTo(0, 0);
@@ -87,9 +113,12 @@ function arrive() {
   heading.focus({ preventScroll: true });
 }
 
-// The keys go through a step's tabs before they leave it. With Shift, the arrows scroll its table.
+// The keys go through a large table, and then through a step's tabs, before they leave the step.
+// ↑ and ↓ scroll the table, as do ← and → with Shift.
 addEventListener("keydown", (event) => {
   const screen = screenOnShow();
+  const down = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (down) for (const box of scrollersOf(screen)) box.scrollBy(0, (down * box.clientHeight) / 3);
   if (isShortcut(event) || !(event.key in TURNS)) return;
   event.preventDefault();
   if (event.shiftKey && event.key.startsWith("Arrow")) {
@@ -97,6 +126,8 @@ addEventListener("keydown", (event) => {
     return;
   }
   const forwards = TURNS[event.key] > 0 && !event.shiftKey;
+  if (scrollOn(screen, forwards ? 1 : -1)) return;
+  stop = -1;
   const tab = find(".tabs [aria-current=true]", screen)?.[forwards ? "nextSibling" : "previousSibling"];
   (tab ?? find(forwards ? "[rel=next]" : "[rel=prev]", screen))?.click();
 });

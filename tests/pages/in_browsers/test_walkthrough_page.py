@@ -63,11 +63,23 @@ def test_matrices_that_do_not_fit_together_take_turns(tab, address):
 
 
 def test_space_and_the_arrows_turn_the_page_after_a_click_on_a_table(tab, tmp_path):
-    tab.open(written(tmp_path, "--sentence", "a " * 19) + "#1.3").settle()
+    tab.open(written(tmp_path) + "#1.3").settle()
     for key, screen in [("Space", "1.4"), ("ArrowRight", "1.5"), ("PageUp", "1.4")]:
         tab.click(":target .worked")
         tab.press(key)
         assert tab.settle().js(ON_SHOW) == [screen]
+
+
+@pytest.mark.parametrize(("step", "after"), [("1.3", "1.4"), ("4.5", "4.6")])
+def test_a_clicker_shows_every_cell_of_a_matrix_larger_than_the_screen(tab, tmp_path, step, after):
+    tab.open(written(tmp_path, "--sentence", "word " * 19) + f"#{step}").settle()
+    views = []
+    while tab.settle().js(ON_SHOW) == [step] and len(views) < 20:
+        views.append(tab.each(f"{SCREEN} td", CORNERS))
+        tab.press("PageDown")
+    assert 0 in views[0]
+    assert all(4 in cell for cell in zip(*views, strict=True))
+    assert tab.js(ON_SHOW) == [after]
 
 
 @pytest.mark.parametrize(("words", "size"), [(19, (1280, 720)), (11, (390, 844))])
