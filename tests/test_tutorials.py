@@ -10,7 +10,7 @@ from pathlib import Path
 import jupytext
 import pytest
 
-from minirc.course.exercises import starters
+from minirc.course.exercises.catalogue import NAMES
 from tests.support import colab
 
 FOLDER = Path(__file__).parent.parent / "tutorials"
@@ -95,7 +95,7 @@ def test_the_syllabus_has_every_lesson_with_its_exercises():
         assert f"({lesson.stem}.ipynb)" in row
         assert exercise.findall(row) == exercise.findall(lesson.read_text("utf-8"))
         assigned.update(exercise.findall(row))
-    assert assigned == {path.stem for path in Path(starters.__file__).parent.glob("[a-z]*.py")}
+    assert assigned == set(NAMES)
 
 
 def test_each_track_takes_its_lessons_in_the_order_of_their_numbers():
