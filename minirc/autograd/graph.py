@@ -131,7 +131,7 @@ def _free_without_recursion(node: Node) -> None:
     of a GRU over 100 words would crash it. So the first node to die frees the others in a loop.
     """
     is_first = not _waiting
-    _waiting.extend([node.inputs, node.options, node.backward])
+    _waiting.extend([node.inputs, node.options, node.backward, node.plainly])
     node.free()
     if is_first:
         _waiting.insert(0, None)  # so that the list is not empty until all are freed

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 from minirc.autograd.interface import Interface
 from minirc.autograd.support import coercion, guards, matrices
 from minirc.autograd.support.device import Array
-from minirc.autograd.support.modes import fusing, recording, tracing
+from minirc.autograd.support.modes import fusing, recording
 
 # From the gradient of an operation's output to the gradient of its input (a tuple for several).
 # A costly one may come as `lambda: gradient`, which is called only if that input needs it.
@@ -106,6 +106,7 @@ class Node:
     options: dict[str, Any]
     backward: Any  # the Backward that the primitive returned; None once freed
     time: int  # when it ran, by the `clock`
+    plainly: Callable[[], Tensor] | None = None  # if a fused twin ran: its layer's own lines
 
     def gradients(self, grad: Array) -> list[Array | None]:
         """One step of the chain rule, from the output y to each input x.
@@ -128,7 +129,7 @@ class Node:
 
     def free(self) -> None:
         """Let go of the inputs, and of the arrays that the backward function holds."""
-        self.inputs, self.options, self.backward = (), {}, None
+        self.inputs, self.options, self.backward, self.plainly = (), {}, None, None
 
 
 def unbroadcast(grad: Any, x: Array, node: Node) -> Array:
@@ -187,8 +188,6 @@ def _prepared(
     for keyword, value in options.items():
         if not UNCHANGING.issuperset(map(type, value if type(value) is tuple else [value])):
             options[keyword] = coercion.as_constant(primitive.name, keyword, value)
-    if (trace := tracing.get()) is not None:
-        trace.append(f"{primitive.forward.__module__}.{primitive.name}")
     return operands, forward
 
 

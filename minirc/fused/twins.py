@@ -7,13 +7,15 @@ import copy
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from minirc.autograd import Array, Tensor
+from minirc.autograd import Array, Tensor, plain
 from minirc.autograd.graph import gradients
-from minirc.autograd.support.device import to_device
+from minirc.autograd.support import random
+from minirc.autograd.support.device import agree, to_device
 from minirc.autograd.support.modes import fusing, recording, switched
 from minirc.changed_code import changed_code
 from minirc.fused.comparison import announce, difference, upstream_for
@@ -59,7 +61,25 @@ class Twin:
         with one_check_at_a_time:
             if verdicts.get(call) is None:
                 verdicts[call] = self.verdict(layer, arguments)
-        return (self.fused if verdicts[call] else self.plain)(layer, **arguments)
+        if not verdicts[call]:
+            return self.plain(layer, **arguments)
+        draws = random.generator.bit_generator.state
+        y = self.fused(layer, **arguments)
+        if y.node is not None:
+            y.node.plainly = partial(self.again, layer, arguments, draws, y.data)
+        return y
+
+    def again(self, layer: Module, arguments: Arguments, draws: Any, expected: Array) -> Tensor:
+        """For `minirc.grad`, which cannot go through a twin: the same call, in the plain form."""
+        with plain(), unwatched(), random.preserved():
+            random.generator.bit_generator.state = draws
+            y = self.plain(_copy_of(layer), **arguments)
+        if not agree(y.data, expected, 1e-2):
+            raise RuntimeError(
+                f"minirc.grad has to run this {self.kind.__name__} again, but its mode or its "
+                "input has changed since. Run the forward pass again, just before minirc.grad"
+            )
+        return y
 
     def verdict(self, layer: Module, arguments: Arguments) -> bool | None:
         """May the twin stand in? None if it is not for this call, or the input is empty."""
@@ -75,7 +95,7 @@ class Twin:
 
     def difference(self, layer: Module, sample: Arguments) -> str:
         """Both forms run on a copy of the layer. A sub-layer that both call may be anything."""
-        layer = copy.deepcopy(layer, {id(p): p for p in layer.parameters()})
+        layer = _copy_of(layer)
         leaves = [x for x in [*sample.values(), *layer.parameters()] if isinstance(x, Tensor)]
         in_both: set[Module] = set()
 
@@ -94,6 +114,11 @@ class Twin:
             return [y.data, *(found[x] if x in found else 0 * x.data for x in wanted)]
 
         return difference(lambda: results(self.fused), lambda: results(self.plain), *leaves)
+
+
+def _copy_of(layer: Module) -> Module:
+    """It shares the parameters, but what it counts or remembers is its own."""
+    return copy.deepcopy(layer, {id(p): p for p in layer.parameters()})
 
 
 def sample_of(arguments: Arguments, positions: int) -> Arguments:

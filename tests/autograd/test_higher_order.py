@@ -36,7 +36,11 @@ def test_results_and_unused_inputs_may_be_asked_for():
             minirc.grad(*arguments)
 
 
-@pytest.mark.parametrize("check", primitive_checks(), ids=lambda check: check.name)
+@pytest.mark.parametrize(
+    "check",  # in place of a twin's primitive, minirc.grad runs its layer
+    [check for check in primitive_checks() if not check.fn.__module__.startswith("minirc.fused")],
+    ids=lambda check: check.name,
+)
 def test_every_primitive_has_a_right_second_derivative(check):
     minirc.gradcheck(check.fn, *check.inputs, order=2, **check.options)
 
@@ -78,6 +82,16 @@ def test_a_fused_layer_may_be_given_what_its_own_weight_made():
         minirc.gradcheck(
             lambda layer: layer(layer(layer.weight * [1, 2, 4])).tanh(), layer, order=2
         )
+
+
+def test_a_fused_layer_is_run_again_with_the_same_draws_or_is_refused():
+    dropout, x = nn.Dropout(), leaf(np.ones(50))
+    with with_twins():
+        y = dropout(x)
+    assert minirc.grad(y.sum(), x)[0].tolist() == y.tolist()
+    dropout.eval()
+    with pytest.raises(RuntimeError, match="Run the forward pass again"):
+        minirc.grad(y.sum(), x)
 
 
 def test_a_gradient_penalty_trains():

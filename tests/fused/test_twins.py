@@ -7,15 +7,15 @@ import logging
 import re
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import minirc
 from minirc import Reader, Tensor, nn
-from minirc.autograd import Primitive, elementwise
+from minirc.autograd import elementwise
 from minirc.autograd.graph import topological_order
-from minirc.autograd.support.modes import traced
 from minirc.fused import gru as fused_gru
 from minirc.lm import LanguageModel
 from minirc.nn.module import stand_ins
@@ -120,12 +120,7 @@ def altered(forward, value, slope):
 @pytest.mark.parametrize(("value", "slope"), [(1.01, 1), (1, 1.01)], ids=["value", "gradient"])
 def test_a_patch_of_any_primitive_that_a_layer_runs_takes_effect(kind, value, slope):
     layer, run = built(kind)
-    with traced() as trace:
-        run(X)
-    for module, _, name in (full.rpartition(".") for full in set(trace)):
-        [primitive] = {
-            x for x in vars(sys.modules[module]).values() if type(x) is Primitive and x.name == name
-        }
+    for primitive in {x.node.primitive for x in topological_order(run(X)) if x.node}:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(primitive, "forward", altered(primitive.forward, value, slope))
             expected = values_and_gradients(layer, run, X.data)
@@ -308,19 +303,18 @@ def test_a_subclass_keeps_the_twin_unless_it_has_a_forward_of_its_own():
 
 
 def test_a_stream_opens_its_block_for_its_own_steps_alone():
-    lm, norm = LanguageModel.load(), nn.LayerNorm(4)
-    with traced() as trace:
-        for _ in lm.stream("The", 2):
-            assert not is_fused(norm(X))
-    assert "minirc.fused.gelu.gelu_tanh" in trace
+    lm, norm, outside = LanguageModel.load(), nn.LayerNorm(4), []
+    entered = frames(lambda: [outside.append(is_fused(norm(X))) for _ in lm.stream("The", 2)])
+    assert outside == [False, False]
+    assert "gelu_tanh" in [name for file, name in entered if file.parent.name == "fused"]
 
 
 def test_one_question_runs_plainly_and_a_long_passage_does_not():
     reader = Reader.load()
     for repeats, fused in [(1, False), (200, True)]:
-        with traced() as trace:
+        with mock.patch.object(fused_gru, "_run", wraps=fused_gru._run) as spy:
             assert "Tagus" in reader.answer(f"{TEXT[0]} " * repeats, TEXT[1]).text
-        assert ("minirc.fused.gru.gru" in trace) == fused
+        assert spy.called == fused
 
 
 @pytest.mark.parametrize("owner", [nn, nn.multi_head])

@@ -5,6 +5,7 @@ that work on Tensors (rules.py). It leaves a graph behind, as any other computat
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from graphlib import TopologicalSorter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -52,31 +53,34 @@ def gradient_rule(primitive: Primitive) -> Callable[[Rule], Rule]:
 
 
 def composed(primitive: Primitive) -> Callable[[Rule], Rule]:
-    """Decorator for a function on Tensors that equals the primitive, and so gives it its rule."""
+    """Decorator for a function on Tensors that equals the primitive, in place of a rule."""
+    return lambda function: vars(primitive).setdefault("composed", function)
 
-    def attach(function: Rule) -> Rule:
-        @gradient_rule(primitive)
-        def rule(grad: Tensor, y: Tensor, *inputs: Tensor, **options: Any) -> Any:
-            # Each input gets a Tensor of its own, in case one was computed from another.
-            own = [x.astype(x.dtype) for x in inputs]
-            found = _flow(function(*own, **options), grad, own)
-            return tuple(found.get(x) for x in own)
 
-        vars(primitive)["is_composed"] = True
-        return function
-
-    return attach
+def _unfused(node: Node) -> Node:
+    """Where one operation stands for many, those run now, since each of them has its rule."""
+    if node.plainly is not None:
+        y = node.plainly()
+    elif function := vars(node.primitive).get("composed"):
+        y = function(*node.inputs, **node.options)
+    else:
+        return node
+    return _unfused(y.node) if y.node else node
 
 
 def _flow(y: Tensor, grad: Tensor, xs: Sequence[Tensor]) -> dict[Tensor, Tensor]:
     """The backward pass of graph.py, on Tensors, and only along the ways that lead to `xs`."""
-    order, on_the_way = topological_order(y), set(xs)
-    check_unspent(order)
-    steps = []
-    for tensor in order:
-        if tensor.node is not None and not on_the_way.isdisjoint(tensor.node.inputs):
+    check_unspent(topological_order(y))
+    nodes, behind = {}, [y]
+    for tensor in behind:  # the list grows as we go
+        if tensor.node is not None and tensor not in nodes:
+            nodes[tensor] = _unfused(tensor.node)
+            behind += nodes[tensor].inputs
+    steps, on_the_way = [], set(xs)
+    for tensor in TopologicalSorter({x: node.inputs for x, node in nodes.items()}).static_order():
+        if tensor in nodes and not on_the_way.isdisjoint(nodes[tensor].inputs):
             on_the_way.add(tensor)
-            steps.append((tensor, tensor.node))
+            steps.append((tensor, nodes[tensor]))
     found = {y: grad}
     for tensor, node in reversed(steps):
         shares = _step(node, found[tensor], tensor) if tensor in found else ()
@@ -106,8 +110,7 @@ def _step(node: Node, grad: Tensor, y: Tensor) -> list[Tensor | None]:
             shares[i] = shares[i].reshape(x.shape)
         if shares[i] is not None and shares[i].dtype != x.dtype:
             shares[i] = shares[i].astype(x.dtype)
-    if "is_composed" not in vars(primitive):
-        _check_agreement(node, grad, shares)
+    _check_agreement(node, grad, shares)
     return shares
 
 

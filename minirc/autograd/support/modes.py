@@ -13,7 +13,6 @@ recording = ContextVar("recording", default=True)
 updating = ContextVar("updating", default=False)  # whether `p -= step` moves p; see habits.py
 fusing: ContextVar[Verdicts | None] = ContextVar("fusing", default=None)  # set inside `fast()`
 staying_plain = ContextVar("staying_plain", default=False)
-tracing: ContextVar[list[str] | None] = ContextVar("tracing", default=None)  # primitives that ran
 
 
 @contextmanager
@@ -51,11 +50,3 @@ def plain() -> Iterator[None]:
     """Every layer runs as it is written inside this block, whatever `fast()` blocks are opened."""
     with switched(fusing, None), switched(staying_plain, True):
         yield
-
-
-@contextmanager
-def traced() -> Iterator[list[str]]:
-    """Gives a list, which collects the full name of each primitive that runs inside this block."""
-    trace: list[str] = []
-    with switched(tracing, trace):
-        yield trace
