@@ -42,12 +42,25 @@ def small_png(figure: Figure) -> str:
     return base64.b64encode(small.getvalue()).decode()
 
 
+def described(figure: Figure) -> str:
+    """A plot in words, for a reader who cannot see it: its own titles, axes and legend."""
+    sentences = [figure.get_suptitle()]
+    for axes in (axes for axes in figure.axes if axes.get_label() != "<colorbar>"):
+        title = " ".join(map(axes.get_title, ("left", "center", "right"))).strip()  # type: ignore[arg-type]
+        labels = " against ".join(filter(None, [axes.get_ylabel(), axes.get_xlabel()]))
+        said = [title, labels, ", ".join(axes.get_legend_handles_labels()[1])]
+        texts = [text.get_text() for text in (*axes.texts, *axes.get_xticklabels())]
+        sentences += said if any(said) else [", ".join(texts[:20])]
+    return ". ".join(dict.fromkeys(" ".join(s.split()) for s in sentences if s.strip()))
+
+
 def show(picture: Figure | Axes, name: str) -> None:
     """In a notebook, display the picture. In a script, save it as runs/tutorials/NAME.png."""
     figure = picture.figure
     assert isinstance(figure, Figure)
     if sys.modules.keys() & {"ipykernel", "pyodide_kernel"}:  # Jupyter, or JupyterLite
-        sys.modules["IPython.display"].display_png(small_png(figure), raw=True)
+        metadata = {"alt": described(figure)}
+        sys.modules["IPython.display"].display_png(small_png(figure), raw=True, metadata=metadata)
     else:
         path = Path("runs", "tutorials", f"{name}.png")
         save_figure(figure, path)
