@@ -1,5 +1,6 @@
 """From what happened in each part of an exercise to its status, its points and its hint."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,12 @@ class Outcome:
     cause: str = ""
     ends: bool = False  # it stands for all the parts that are left
     voids: bool = False  # and for those before it
+    printed: str = ""  # the start of what the file has printed so far
+
+    @property
+    def message(self) -> str:
+        is_shown = self.printed and self.status != "passed"
+        return f"{self.hint}\nIt printed:\n{self.printed}" if is_shown else self.hint
 
 
 @dataclass(frozen=True)
@@ -41,16 +48,37 @@ class Grade:
         return next((status for status in ("timeout", "error") if status in statuses), "wrong")
 
     @property
-    def hint(self) -> str:
-        """One thing at a time: the first part that fails, and then how the others stand."""
-        if not self.failed:
-            return ""
+    def first_fault(self) -> Outcome:
+        """One thing at a time: the first part that fails, of those that were tried."""
         tried = [outcome for outcome in self.failed if outcome.status != "not started"]
-        lines = [(tried or self.failed)[0].hint]
-        if self.points or 0 < len(tried) < len(self.failed):
+        return (tried or self.failed or [Outcome("passed")])[0]
+
+    @property
+    def hint(self) -> str:
+        lines = [self.first_fault.message]
+        if len({outcome.status == "not started" for outcome in self.failed}) > 1 or (
+            self.points and self.failed
+        ):
             words = {"passed": "passed", "not started": "not written yet"}
-            lines += [f"Part “{p.name}”: {words.get(o.status, 'failed')}." for p, o in self.parts]
+            for part, outcome in self.parts:
+                excuse = outcome.status == "passed" and outcome.hint
+                lines.append(
+                    f"Part “{part.name}”: {excuse or words.get(outcome.status, 'failed') + '.'}"
+                )
         return "\n".join(lines)
+
+    @property
+    def line(self) -> int | None:
+        """The line that the hint quotes, for an editor to mark."""
+        hint = self.first_fault.hint
+        found = re.search(r"In line (\d+)", hint) or re.search(
+            r'(?s)", line (\d+).*\n\w+Error', hint
+        )
+        return int(found[1]) if found else None
+
+    @property
+    def printed(self) -> str:
+        return max((outcome.printed for _, outcome in self.parts), key=len)
 
     def __str__(self) -> str:
         share = f"partly right: {figure(self.points)} of {figure(self.most)} points"
@@ -69,8 +97,11 @@ def is_complete(exercise: Exercise, outcomes: Sequence[Outcome]) -> bool:
     return len(outcomes) == len(exercise.parts) or any(outcome.ends for outcome in outcomes)
 
 
-def out_of_time(seconds: float, line: str = "") -> Outcome:
-    hint = f"Stopped after {seconds:g} s. Is there a loop that never ends?{line}"
+def out_of_time(seconds: float, text: str, line: int) -> Outcome:
+    """`line` was running in the file's `text`; 0 if that is not known."""
+    hint = f"Stopped after {seconds:g} s. Is there a loop or a wait that never ends?"
+    for code in text.split("\n")[line - 1 : line]:
+        hint += f"\n  In line {line}: {code.strip()[:200]}"
     return Outcome("timeout", hint, "out of time", ends=True)
 
 

@@ -10,7 +10,6 @@ busy machine nor one that goes to sleep changes a grade.
 import json
 import os
 import pickle
-import re
 import subprocess
 import sys
 import tempfile
@@ -34,7 +33,7 @@ from minirc.course.exercises.scoring import (
     is_complete,
     out_of_time,
 )
-from minirc.course.exercises.worker import Task, mark_here
+from minirc.course.exercises.worker import BEAT, Task, mark_here
 from minirc.errors import InputError
 from minirc.training.workers import THREAD_LIMITS
 
@@ -92,21 +91,28 @@ def _outcomes(
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
-        (scratch / "tasks").write_bytes(pickle.dumps(tasks))
+        (scratch / "tasks").write_bytes(
+            pickle.dumps((os.getpid(), 2 * (limits.seconds + PATIENCE), tasks))
+        )
         process = _start(scratch, cwd)
         meter = Meter(psutil.Process(process.pid))
         try:
             with open(scratch / "outcomes", "a+b") as file:
-                lines, ending = _whole_lines(file), None
+                messages, ending, text, line = _messages(file), None, "", 0
+                texts = (task.text for task in tasks)
                 while ending is None:
                     time.sleep(0.02)
                     status = process.poll()
                     meter.read()
-                    for line in next(lines):
-                        if line:
-                            yield _outcome(line), False
+                    for message in next(messages):
+                        if isinstance(message, Outcome):
+                            yield message, False
+                        elif isinstance(message, str):  # the next task begins
+                            meter.restart()
+                            text, line = next(texts, ""), 0
                         else:
-                            meter.spent = meter.waited = 0
+                            line, is_waiting = message
+                            meter.idle += BEAT * is_waiting
                     if limits.stop.is_set():
                         raise KeyboardInterrupt
                     if status is not None:
@@ -115,8 +121,8 @@ def _outcomes(
                     elif meter.megabytes > limits.megabytes:
                         hint = f"Stopped at {limits.megabytes} MB of memory. Does something grow?"
                         ending = Outcome("error", hint, "out of memory")
-                    elif meter.spent > limits.seconds and file.tell():
-                        ending = out_of_time(limits.seconds, _last_line(scratch / "stacks", tasks))
+                    elif max(meter.computed, meter.idle) > limits.seconds and file.tell():
+                        ending = out_of_time(limits.seconds, text, line)
                     elif meter.waited > limits.seconds + PATIENCE:
                         ending = UNDECIDED
                 if not file.tell():  # it was never ready, so this is nobody's grade
@@ -134,8 +140,11 @@ class Meter:
 
     def __init__(self, process: Any) -> None:
         self.family, self.processor = {process}, {process: 0.0}  # seconds, at the last reading
-        self.spent = self.waited = self.megabytes = 0.0
-        self.last = self.searched = time.monotonic()
+        self.megabytes, self.last, self.searched = 0.0, time.monotonic(), time.monotonic()
+        self.restart()
+
+    def restart(self) -> None:
+        self.computed = self.idle = self.waited = 0.0  # seconds: its own two kinds, and ours
 
     def read(self) -> None:
         import psutil
@@ -144,16 +153,13 @@ class Meter:
         passed, self.last = min(now - self.last, 0.2), now  # in a longer gap, we were stopped too
         if now > self.searched + 0.2:
             self.family, self.searched = self.find_family(), now
-        computing, self.megabytes, states = 0.0, 0.0, set()
+        self.megabytes = 0.0
         for member in self.family:
             with suppress(psutil.Error), member.oneshot():
                 seconds = sum(member.cpu_times()[:2])
-                computing += seconds - self.processor.get(member, 0)
+                self.computed += seconds - self.processor.get(member, 0)
                 self.processor[member] = seconds
                 self.megabytes += member.memory_info().rss / 1e6
-                states.add(member.status())
-        is_idle = states - {psutil.STATUS_ZOMBIE} == {psutil.STATUS_SLEEPING}
-        self.spent += max(computing, passed * is_idle)
         self.waited += passed
 
     def find_family(self) -> set[Any]:
@@ -182,28 +188,24 @@ def _start(scratch: Path, cwd: Path | None) -> "subprocess.Popen[bytes]":
     )
 
 
-def _whole_lines(file: Any) -> Iterator[list[bytes]]:
+def _messages(file: Any) -> Iterator[list[Any]]:
     """Each time that it is asked, the lines that have been finished since."""
     rest = b""
     file.seek(0)
     while True:
         *lines, rest = (rest + file.read(1 << 20)).split(b"\n")
         rest = rest[-(1 << 20) :]
-        yield lines
+        yield list(map(_message, lines))
 
 
-def _outcome(line: bytes) -> Outcome:
-    try:
-        return Outcome(**json.loads(line))
-    except (ValueError, TypeError):
-        return Outcome("error", "The file wrote into the grader's results.", "crash", ends=True)
-
-
-def _last_line(stacks: Path, tasks: list[Task]) -> str:
-    """The student's line that was running when the worker last looked."""
-    latest = stacks.read_text("utf-8", "replace").rpartition("Current thread")[2]
-    by_name = {task.path.name: task.text.split("\n") for task in reversed(tasks)}
-    for name, number in re.findall(r'([^"/\\]+)", line (\d+)', latest):
-        for line in by_name.get(name, [])[int(number) - 1 : int(number)]:
-            return f"\n  In line {number}: {line.strip()[:200]}"
-    return ""
+def _message(line: bytes) -> Outcome | str | tuple[int, bool]:
+    """One of the three kinds that `serve` sends."""
+    with suppress(ValueError, TypeError):
+        match json.loads(line):
+            case str(name):
+                return name
+            case [int(number), bool(is_waiting)]:
+                return number, is_waiting
+            case fields:
+                return Outcome(**fields)
+    return Outcome("error", "The file wrote into the grader's results.", "crash", ends=True)

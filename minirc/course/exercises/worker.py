@@ -11,13 +11,14 @@ import pickle
 import sys
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from types import FrameType, ModuleType
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,7 @@ from minirc.course.exercises.scoring import Outcome, out_of_time
 from minirc.course.exercises.sources import CELL_IMPORTS, CHECK, OTHER_CELLS, compiled, parsed
 
 MOST_PRINTED, LONGEST_HINT = 1000, 6000  # characters
+BEAT = 0.2  # seconds between two looks at what a file is doing
 GRADER = ("numpy", "minirc.checker.", "minirc.course.exercises.", "minirc.course.attention_")
 ONE_SIZE = crashes.Cause("right for some inputs only", "Is a size written in as a number?")
 Report = Callable[[Outcome], object]
@@ -61,9 +63,8 @@ def _mark(task: Task, report: Report, tampering: Callable[[], str]) -> None:
 
     def finished(outcome: Outcome) -> Outcome:
         hint = outcome.hint.replace(os.path.join(task.path.parent, ""), "")[:LONGEST_HINT]
-        if hint and (text := printed.getvalue().decode("utf-8", "replace").rstrip()):
-            hint += f"\nIt printed:\n{text}"
-        return replace(outcome, hint=hint)
+        text = printed.getvalue().decode("utf-8", "replace").rstrip()
+        return replace(outcome, hint=hint, printed=text)
 
     skipped: list[BaseException] = []
     vars(work).update({SKIPPED: skipped, LENIENT: False})
@@ -203,12 +204,12 @@ def mark_here(task: Task, seconds: float) -> list[Outcome]:
     outcomes: list[Outcome] = []
     spent, last, tracer = 0.0, time.monotonic(), sys.gettrace()
 
-    def on_line(*_: object) -> Any:
+    def on_line(frame: FrameType, *_: object) -> Any:
         nonlocal spent, last
         now = time.monotonic()
         spent, last = spent + min(now - last, 1), now  # in a longer gap, the computer slept
         if spent > seconds:
-            raise OutOfTime
+            raise OutOfTime(_line_in(task, frame))
         return on_line
 
     def on_call(frame: FrameType, *_: object) -> Any:
@@ -217,30 +218,61 @@ def mark_here(task: Task, seconds: float) -> list[Outcome]:
     sys.settrace(on_call)
     try:
         mark(task, outcomes.append)
-    except OutOfTime:
-        outcomes.append(out_of_time(seconds))
+    except OutOfTime as stop:
+        outcomes.append(out_of_time(seconds, task.text, *stop.args))
     finally:
         sys.settrace(tracer)
     return outcomes
 
 
+def _line_in(task: Task, frame: FrameType) -> int:
+    """The line of the task's file that is running in this frame or a caller, or 0."""
+    stack = traceback.walk_stack(frame)
+    return next((n or 0 for f, n in stack if f.f_code.co_filename == str(task.path)), 0)
+
+
 def serve() -> None:
-    """The other process. It answers in files, as a student's code could print into a pipe."""
+    """The other process. It answers in a file, as a student's code could print into a pipe."""
+    import psutil
+
     scratch = Path(sys.argv.pop())
-    parent, tasks = os.getppid(), pickle.loads((scratch / "tasks").read_bytes())
+    pid, longest, tasks = pickle.loads((scratch / "tasks").read_bytes())
     (scratch / "tasks").unlink()
-    with open(scratch / "outcomes", "ab", 0) as outcomes, open(scratch / "stacks", "wb") as stacks:
-        threading.Thread(target=_look_on, args=(stacks, parent), daemon=True).start()
+    supervisor, main, task = psutil.Process(pid), threading.get_ident(), tasks[0]
+
+    def send(message: object) -> None:
+        outcomes.write(f"{json.dumps(message)}\n".encode())
+
+    def is_wanted() -> bool:
+        with suppress(psutil.NoSuchProcess):
+            return supervisor.is_running() and supervisor.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    def look_on() -> None:
+        """Say which line is running, and if it waits. Leave if the supervisor was killed.
+
+        Only Linux can tell from outside whether a process waits or gets no turn. From inside it
+        shows everywhere: this thread gets its turn, and the other has neither moved nor computed.
+        """
+        before, used = None, 0.0
+        while is_wanted():
+            faulthandler.dump_traceback_later(
+                longest, file=2, exit=True
+            )  # if this is our last turn
+            time.sleep(BEAT)
+            frame = sys._current_frames()[main]
+            place = frame.f_code, frame.f_lasti
+            send([_line_in(task, frame), place == before and time.process_time() - used < BEAT / 5])
+            before, used = place, time.process_time()
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+        os._exit(1)
+
+    with open(scratch / "outcomes", "ab", 0) as outcomes:
+        threading.Thread(target=look_on, daemon=True).start()
         for task in tasks:
-            outcomes.write(b"\n")  # its clock starts, and what goes wrong is now a student's doing
-            mark(task, lambda outcome: outcomes.write(f"{json.dumps(asdict(outcome))}\n".encode()))
+            send(task.exercise.name)  # its clock starts, and what goes wrong is a student's doing
+            mark(task, lambda outcome: send(asdict(outcome)))
         time.sleep(5)  # the supervisor ends this process, with any that the student's code started
         os._exit(0)
-
-
-def _look_on(stacks: IO[bytes], parent: int) -> None:
-    """Note which line is running, in case it never ends. Leave if the supervisor was killed."""
-    while os.getppid() == parent:
-        time.sleep(0.4)
-        faulthandler.dump_traceback(stacks)
-    os._exit(1)

@@ -96,9 +96,9 @@ def feedback(student: Student) -> str:
 
 def hint(part: Part, outcome: Outcome) -> str:
     """A hidden part's hint would show its inputs, so it gives only the cause."""
-    if part.hidden and outcome.hint and not outcome.voids:
+    if part.hidden and outcome.status != "passed" and outcome.hint and not outcome.voids:
         return f"A hidden case fails{f': {outcome.cause}' * bool(outcome.cause)}."
-    return outcome.hint
+    return outcome.message
 
 
 def summary(

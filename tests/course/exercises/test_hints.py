@@ -304,6 +304,15 @@ def test_where_the_sum_is_the_lesson_the_engine_does_not_do_it():
     assert (diagnosed(grade), grade.points) == ("missing sum", 6)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [("grad * y", "gard * y", 18), ("grad * y", "grad * * y", 18), ("grad * y", "y * grad", None)],
+)
+def test_an_editor_is_told_the_line_and_what_was_printed(old, new, line):
+    grade = marked("derive_sigmoid", solution("derive_sigmoid", old, new) + "print('In line 1')")
+    assert (grade.line, grade.printed) == (line, "" if "* *" in new else "In line 1")
+
+
 def test_a_hint_shows_the_start_of_what_was_printed():
     text = solution("derive_sigmoid", "grad * y", "print('seen', grad.shape, 'x' * 9999) or y")
     hint = marked("derive_sigmoid", text).hint

@@ -107,7 +107,39 @@ def test_a_worker_that_the_system_ends_is_given_a_second_try(running):
     assert Path("grades.csv").read_text("utf-8").split()[-1] == "bob,10,10"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which process is asleep")
+@pytest.mark.slow
+def test_a_worker_and_its_children_leave_when_the_grader_is_killed(running):
+    sleeper = (
+        "__import__('subprocess').Popen([os.sys.executable, '-c', 'import time; time.sleep(60)'])"
+    )
+    process, worker = running(f"{sleeper}\nwhile True: pass")
+    while not (children := worker.children()):
+        time.sleep(0.02)
+    process.kill()
+    _, alive = psutil.wait_procs([worker, *children], timeout=3)
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "import threading; lock = threading.Lock(); lock.acquire(); lock.acquire()",
+        "while True: __import__('time').sleep(0.05)",
+    ],
+)
+def test_a_file_that_waits_runs_out_of_time_where_every_process_is_said_to_run(
+    wait, monkeypatch, totals
+):
+    """As psutil says on Windows and macOS."""
+    monkeypatch.setattr(psutil.Process, "status", lambda _: psutil.STATUS_RUNNING)
+    monkeypatch.setattr(supervisor, "PATIENCE", 20)
+    write(Path("class"), {f"ada/{FILE}": wait})
+    assert totals("class", NAME, "--timeout=1") == {"ada": 0}
+    assert f"In line 1: {wait}" in Path("grades-feedback/ada.txt").read_text("utf-8")
+
+
+@with_signals
 @pytest.mark.slow
 def test_a_file_that_sleeps_runs_out_of_time_and_one_that_gets_no_turn_is_held(monkeypatch, totals):
     texts = {
