@@ -62,6 +62,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "The exit status is 0 if all pass, 1 if any does not, and 2 for a wrong argument."
     )
     path(check, "folder", "DIR", "the folder that `start` wrote", type=_folder)
+    check.add_argument(
+        "--repair",
+        action="store_true",
+        help="let a hint give the edit that repairs a backward; not for personal or course work",
+    )
     check.add_argument("--json", action="store_true", help="print the grades as JSON")
 
     new = action("new", "add an example exercise to your own course, to edit", _new)
@@ -76,6 +81,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     path(grade, "submissions", "SUBMISSIONS", "a folder or a zip of the submissions")
     path(grade, "--out", "FILE.csv", "the CSV file in which to write the grades", required=True)
     path(grade, "--gradebook", "FILE", "a gradebook exported from Canvas or Moodle, to fill in")
+    path(grade, "--marks", "FILE", "a spreadsheet of your marks for the course's written parts")
     grade.add_argument("--column", metavar="TITLE", help="the gradebook's column to fill in")
     grade.add_argument(
         "--release",
@@ -128,10 +134,12 @@ def _list(args: argparse.Namespace) -> None:
 def _start(args: argparse.Namespace) -> None:
     if authoring.is_course(args.folder):
         raise InputError(f"{args.folder} is a course's own folder; name another to work in")
-    course = replace(authoring.opened(args.course), student="")
-    written, kept = folder.start(args.folder, course.choosing(args.names).for_student(args.student))
+    course = replace(authoring.opened(args.course), student="").choosing(args.names)
+    written, kept = folder.start(args.folder, course.for_student(args.student))
     others = f", and left the {len(kept)} that were there as they are" if kept else ""
     print(f"Wrote {len(written)} files to {args.folder}{others}. Begin with README.md.")
+    if terms := course.terms():
+        print(terms)
 
 
 def _check(args: argparse.Namespace) -> int:
@@ -141,9 +149,11 @@ def _check(args: argparse.Namespace) -> int:
     if args.course:
         chosen = replace(authoring.opened(args.course), student=chosen.student)
     exercises = list(map(chosen.exercise, chosen.choosing(args.names).names))
+    if args.repair:
+        chosen.check_practice([exercise.name for exercise in exercises])
     limits, grades = Limits(args.timeout, args.memory), []
-    for grade in folder.grade(args.folder, exercises, limits, hints=bool(args.names)):
-        grades.append({"name": grade.name, "status": grade.status, "hint": grade.hint})
+    for grade in folder.grade(args.folder, exercises, limits, bool(args.names), args.repair):
+        grades.append({"name": grade.name, "status": grade.status, "hint": grade.message})
         if not args.json:
             print(reports.printable(str(grade)), flush=True)
     passed = sum(grade["status"] == "passed" for grade in grades)
@@ -151,7 +161,7 @@ def _check(args: argparse.Namespace) -> int:
         totals = {"version": JSON_VERSION, "passed": passed, "total": len(grades)}
         print(json.dumps(totals | {"exercises": grades}, indent=1))
     else:
-        print(f"\n{passed} of {len(grades)} passed.")
+        print(f"\n{passed} of {len(grades)} passed. {chosen.terms()}".rstrip())
     return 0 if passed == len(grades) else 1
 
 
@@ -167,8 +177,8 @@ def _publish(args: argparse.Namespace) -> None:
     )
 
 
-def _for_grading(args: argparse.Namespace) -> Assignment:
-    course = authoring.opened(args.course).choosing(args.names)
+def _for_grading(args: argparse.Namespace, whole: Assignment) -> Assignment:
+    course = whole.choosing(args.names)
     if args.course and not authoring.is_course(args.course):
         print(f"{args.course} is a students' copy, so hidden parts are left out.", file=sys.stderr)
     authoring.verify(course)
@@ -177,17 +187,19 @@ def _for_grading(args: argparse.Namespace) -> Assignment:
 
 def _gradescope(args: argparse.Namespace) -> None:
     check_writable(args.out)
-    gradescope.write(args.out, course := _for_grading(args))
-    print(
-        f"Wrote {args.out}. Upload it as the autograder of an assignment of {course.most:g} points."
-    )
+    gradescope.write(args.out, course := _for_grading(args, authoring.opened(args.course)))
+    print(f"Wrote {args.out}. Upload it as an autograder of {course.automatic:g} points.")
+    if course.written or course.late:
+        print("It adds no written marks and no late penalty; set those in Gradescope itself.")
 
 
 def _grade(args: argparse.Namespace) -> None:
     # Treat SIGTERM as Ctrl-C, so that it too ends the workers and clears students' code away.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        grading.grade_class(args, _for_grading(args))
+        whole = authoring.opened(args.course)
+        course = _for_grading(args, whole)
+        grading.grade_class(args, course, [x for x in whole.written if x not in course.written])
     finally:
         signal.signal(signal.SIGTERM, previous)
 

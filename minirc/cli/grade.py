@@ -8,7 +8,15 @@ from dataclasses import replace
 
 from minirc.course.exercises.assignment import PERSONAL, Assignment
 from minirc.course.exercises.supervisor import Limits
-from minirc.course.grading import classroom, copies, identities, reports, submissions, versions
+from minirc.course.grading import (
+    classroom,
+    copies,
+    identities,
+    marks,
+    reports,
+    submissions,
+    versions,
+)
 from minirc.course.grading.classroom import Student
 from minirc.course.grading.gradebook import Gradebook
 from minirc.course.grading.progress import Progress
@@ -16,34 +24,43 @@ from minirc.errors import InputError
 from minirc.files.writing import check_writable, write_text
 
 
-def grade_class(args: argparse.Namespace, course: Assignment) -> None:
+def grade_class(args: argparse.Namespace, course: Assignment, left_out: Sequence[str]) -> None:
     if args.out.suffix.lower() != ".csv":
         raise InputError(
             f"grades are written as CSV; give --out a name such as {args.out.stem}.csv"
         )
     feedback, summary, filled, kept = reports.beside(args.out)
     for path in (args.out, summary, filled, kept):
-        check_writable(path, [args.submissions, args.gradebook])
+        check_writable(path, [args.submissions, args.gradebook, args.marks])
     if args.column and not args.gradebook:
         raise InputError("--column names a column of the file that --gradebook gives; add that")
     book = Gradebook(args.gradebook, args.column) if args.gradebook else None
+    if args.marks and not (course.written or course.late):
+        raise InputError(
+            "--marks needs [written] or [late] in course.toml, for what is being graded"
+        )
+    sheet = marks.Marks(args.marks, course) if args.marks else None
     handed_in, strays = submissions.of_class(
         args.submissions, [args.out, *reports.beside(args.out)]
     )
     found = [versions.found_in(submission, course) for submission in handed_in]
     course, notes = _as_handed_in(args, course, {name for answers in found for name in answers})
+    notes += [
+        f"The written part {x} is not counted: no name or week given has it." for x in left_out
+    ]
     students = [classroom.enrolled(*each, course) for each in zip(handed_in, found, strict=True)]
     if book:
         book.match(students)
-    unverified = identities.check_claims(students, book.by_spelling if book else ())
+    unverified = identities.check_claims(students, book.export.by_spelling if book else ())
     _release(args.release, students)
 
     limits = Limits(args.timeout, args.memory)
     settled = [student for student in students if not student.held]
     _grade(settled, Progress(kept, course, limits), limits, args.jobs)
+    notes += marks.merge(sheet, students, course)
 
-    reports.write_grades(args.out, students, course.names)
-    reports.write_feedback(feedback, students)
+    reports.write_grades(args.out, students, course)
+    reports.write_feedback(feedback, students, course)
     remarks = {
         "Identical answers, apart from comments and layout:": copies.identical(students),
         "Personal exercises whose ID could not be verified:": unverified,
@@ -95,6 +112,8 @@ def _grade(students: Sequence[Student], progress: Progress, limits: Limits, jobs
                 if not student.held:
                     progress.keep(student)
                     done += 1
+                else:
+                    student.grades.clear()
                 bar.update()
     except KeyboardInterrupt:
         stopped = f"Stopped, with {done} of {len(students)} students graded."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from minirc.course.exercises import personal
 from minirc.course.exercises.answer_key import with_answers
+from minirc.course.exercises.assignment import Assignment
 from minirc.course.exercises.catalogue import built_in
 from minirc.course.exercises.scoring import graded
 from minirc.course.exercises.worker import Task, mark
@@ -70,7 +71,8 @@ def solved(starter):
 
 def marked(exercise, text, folder=Path("/nowhere")):
     """The grade of this text, from this process."""
-    exercise, outcomes = built_in(exercise) if isinstance(exercise, str) else exercise, []
+    exercise = Assignment().exercise(exercise) if isinstance(exercise, str) else exercise
+    outcomes = []
     mark(Task(with_answers(exercise), folder / exercise.file_name, text), outcomes.append)
     return graded(exercise, outcomes)
 

@@ -17,7 +17,10 @@ from minirc.errors import InputError
 from minirc.files.reading import read_text
 from minirc.files.writing import write_text
 
-MANIFEST, FORMAT = "exercises.json", 1
+MANIFEST = "exercises.json"
+# A course's format, and a folder's, is also the edition of the exercises that it sets and of their
+# marking, so that work is graded as it was set. docs/grading.md says how the two differ.
+EDITION = 2
 PERSONAL = (*personal.NAMES, *variant_exercises.NAMES)
 OURS = (*catalogue.NAMES, *PERSONAL)
 
@@ -34,19 +37,52 @@ class Assignment:
     weeks: dict[str, list[str]] = field(default_factory=dict)
     key: str = ""  # made from the course's secret, for the personal exercises
     student: str = ""
+    edition: int = EDITION
+    written: dict[str, float] = field(default_factory=dict)  # parts that the instructor marks
+    late: dict[str, float] = field(default_factory=dict)  # "percent" and "percent_per_day"
 
     def exercise(self, name: str) -> Exercise:
         if name in personal.NAMES:
             found = personal.generated(name, self.key, self.student)
         elif name in variant_exercises.NAMES:
-            found = variant_exercises.generated(name, self.key, self.student)
+            found = variant_exercises.generated(name, self.key, self.student, self.edition)
         else:
             found = self.own.get(name) or catalogue.built_in(name)
-        return _worth(found, self.points[name]) if name in self.points else found
+        return _as_set(found, self.points.get(name), self.edition > 1 and name not in PERSONAL)
+
+    @property
+    def automatic(self) -> float:
+        return sum(self.exercise(name).points for name in self.names)
 
     @property
     def most(self) -> float:
-        return sum(self.exercise(name).points for name in self.names)
+        return self.automatic + sum(self.written.values())
+
+    def is_practice(self, name: str) -> bool:
+        """Whether its solution is public, and no course counts it."""
+        return name in catalogue.NAMES and not (self.key and name in self.names)
+
+    def check_practice(self, names: Sequence[str]) -> None:
+        for name in (name for name in names if not self.is_practice(name)):
+            raise InputError(
+                f"{name} is graded work, so its hint gives no repair; ask without that, or name "
+                "only exercises of minirc's own that no course has set"
+            )
+
+    def penalty(self, days: int) -> float:
+        """The percent of their points that a student loses who is so many days late."""
+        percent = self.late.get("percent", 0) + days * self.late.get("percent_per_day", 0)
+        return min(percent, 100) if days else 0
+
+    def terms(self) -> str:
+        """What students are told of the written parts and of lateness."""
+        told = [
+            f"Your instructor marks “{x}”, out of {n:g} points." for x, n in self.written.items()
+        ]
+        per_day = {"percent": "", "percent_per_day": " for each day or part of a day"}
+        if losses := [f"{n:g}% of its points{per_day[kind]}" for kind, n in self.late.items()]:
+            told.append(f"Late work loses {', and '.join(losses)}.")
+        return " ".join(told)
 
     def known(self) -> dict[str, Exercise]:
         """Every exercise that a name can stand for, whether it is set or not."""
@@ -59,15 +95,19 @@ class Assignment:
 
     def choosing(self, wanted: Sequence[str]) -> "Assignment":
         """Only these exercises and weeks, if any are named. "work/derive_matmul.py" will do."""
-        names, known = [], [*self.own, *OURS]
+        names, known = [], [*self.own, *OURS, *self.written]
         for text in wanted:
-            for name in self.weeks.get(text, [Path(text).stem]):
+            for name in self.weeks.get(text, [text if text in self.written else Path(text).stem]):
                 if name not in known:
                     near = get_close_matches(name, [*known, *self.weeks], 1)
                     advice = f"did you mean {near[0]}?" if near else "see `minirc exercises list`"
                     raise UnknownExercise(f"{text} is no exercise; {advice}")
                 names.append(name)
-        return replace(self, names=list(dict.fromkeys(names))) if names else self
+        written = {name: points for name, points in self.written.items() if name in names}
+        names = [name for name in dict.fromkeys(names) if name not in written]
+        if written and not names:
+            raise UnknownExercise(f"{wanted[0]} is marked by hand; name an exercise too")
+        return replace(self, names=names, written=written) if names else self
 
     def for_student(self, student: str | None) -> "Assignment":
         """With an ID, two personal exercises come too, unless a personal one is chosen already."""
@@ -86,7 +126,9 @@ class Assignment:
     def without_solutions(self) -> "Assignment":
         own = {name: with_answers(self.exercise(name)) for name in self.own if name in self.names}
         points = {name: x for name, x in self.points.items() if name not in self.own}
-        weeks = {week: xs for week, xs in self.weeks.items() if set(xs) <= set(self.names)}
+        weeks = {
+            week: xs for week, xs in self.weeks.items() if set(xs) <= {*self.names, *self.written}
+        }
         return replace(self, own=own, points=points, weeks=weeks)
 
     def for_students(self) -> "Assignment":
@@ -99,7 +141,8 @@ class Assignment:
 
     def as_json(self) -> str:
         assert not any(exercise.solution for exercise in self.own.values())
-        return json.dumps({"format": FORMAT, "assignment": encoded(self)}) + "\n"
+        content = encoded(replace(self, edition=EDITION))  # which is stored once, as the format
+        return json.dumps({"format": self.edition, "assignment": content}) + "\n"
 
     def save(self, folder: Path) -> None:
         write_text(folder / MANIFEST, self.as_json())
@@ -110,7 +153,7 @@ class Assignment:
         text, fix = read_text(path), "delete it, and run `minirc exercises start` again"
         try:
             stored = json.loads(text)
-            is_newer = stored["format"] > FORMAT
+            is_newer = stored["format"] > EDITION
             found: Assignment = Assignment() if is_newer else _decoded(stored["assignment"])
             if not all(name.isidentifier() for name in found.names):
                 raise ValueError("a name is no file's")
@@ -118,15 +161,17 @@ class Assignment:
             raise InputError(f"{path} is damaged ({error!r}); {fix}") from error
         if is_newer or not {*found.own, *OURS}.issuperset(found.names):
             raise InputError(f"{path} was written by a newer minirc; install that version")
-        return found
+        return replace(found, edition=stored["format"])
 
 
-@lru_cache(maxsize=100)  # the same Exercise each time, so that its answers are worked out once
-def _worth(exercise: Exercise, points: float) -> Exercise:
-    return exercise.worth(points)
+@lru_cache(maxsize=200)  # the same Exercise each time, so that its answers are worked out once
+def _as_set(exercise: Exercise, points: float | None, charges_once: bool) -> Exercise:
+    return replace(exercise.worth(points) if points else exercise, charges_once=charges_once)
 
 
 STORED = (Assignment, Exercise, cases.Part, cases.Case, cases.Layer, cases.Answer, cases.Behaviour)
+# Fields that format 1 lacks are stored only when used, so that a student's older minirc reads it.
+LATER = {"edition": EDITION, "written": {}, "late": {}, "charges_once": False, "earlier": None}
 
 
 def encoded(value: Any) -> Any:
@@ -134,9 +179,9 @@ def encoded(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
         return {"array": [value.dtype.str, value.shape, value.ravel().tolist()]}
     if is_dataclass(value) and isinstance(value, STORED):
-        return {
-            type(value).__name__: {f.name: encoded(getattr(value, f.name)) for f in fields(value)}
-        }
+        held = {f.name: getattr(value, f.name) for f in fields(value)}
+        held = {name: x for name, x in held.items() if name not in LATER or x != LATER[name]}
+        return {type(value).__name__: {name: encoded(x) for name, x in held.items()}}
     if isinstance(value, dict):
         return {"dict": [[encoded(key), encoded(x)] for key, x in value.items()]}
     if isinstance(value, list | tuple):

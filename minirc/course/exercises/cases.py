@@ -97,6 +97,8 @@ class Exercise:
     parts: tuple[Part, ...]
     solution: str = ""
     mistakes: tuple[Mistake, ...] = ()
+    charges_once: bool = False  # a part counts if it is wrong only by an earlier part's mistake
+    earlier: "Exercise | None" = None  # its first edition, if no course says which was set
 
     @property
     def file_name(self) -> str:
@@ -116,6 +118,11 @@ class Exercise:
 
     def wrong_answers(self) -> list[tuple[Mistake, str]]:
         return [(m, self.solution.replace(m.old, new)) for m in self.mistakes for new in m.news]
+
+    def as_begun(self, text: str) -> "Exercise":
+        """The edition whose starter this answer was made from."""
+        lines = set(text.split("\n"))
+        return max(self, self.earlier or self, key=lambda x: len(lines & {*x.starter.split("\n")}))
 
     def worth(self, points: float) -> "Exercise":
         factor = points / self.points

@@ -30,12 +30,16 @@ Keep exercises.json, which tells `check` what was set. Hand in the .py files und
 """
 
 
+def readme(assignment: Assignment) -> str:
+    return f"{README}\n{assignment.terms()}".rstrip() + "\n"
+
+
 def start(folder: Path, assignment: Assignment) -> tuple[list[str], list[str]]:
     """Write the files that the folder lacks. Returns the names written, and the names kept."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder for the exercises")
     assignment = assignment.for_students()
-    texts = assignment.starters() | {"README.md": README}
+    texts = assignment.starters() | {"README.md": readme(assignment)}
     if folder.is_dir() and any(folder.glob("*.py")):
         assignment = _joined(assigned(folder, present=True), assignment, folder)
     kept = [name for name in texts if os.path.lexists(folder / name)]
@@ -57,6 +61,9 @@ def _joined(old: Assignment, new: Assignment, folder: Path) -> Assignment:
         )
     names = list(dict.fromkeys([*old.names, *new.names]))
     own, points = old.own | new.own, old.points | new.points
+    course = old if generated or (old.key and not new.key) else new
+    new = replace(new, edition=course.edition, written=old.written | new.written)
+    new = replace(new, late=new.late if new.key else old.late)
     return replace(new, names=names, own=own, points=points, key=key, student=student)
 
 
@@ -68,18 +75,18 @@ def assigned(folder: Path, present: bool = False) -> Assignment:
     names = [n for n in OURS if n in there or n in FIRST_TWENTY]
     generated = [(folder / f"{name}.py").read_bytes() for name in PERSONAL if name in there]
     student = next((personal.made_for(decoded(content, folder)) for content in generated), "")
-    return Assignment(there if present else names, student=student)
+    return Assignment(there if present else names, student=student, edition=1)
 
 
 def grade(
-    folder: Path, exercises: Sequence[Exercise], limits: Limits, hints: bool = False
+    folder: Path, exercises: Sequence[Exercise], limits: Limits, hints: bool, repair: bool
 ) -> Iterator[Grade]:
     """Grade each exercise's file. An untouched one is run only for the sake of its `hints`."""
     plans = []
     for exercise in exercises:
         path = (folder / exercise.file_name).absolute()
         try:
-            plans.append(planned(exercise, path, path.read_bytes(), hints))
+            plans.append(planned(exercise, path, path.read_bytes(), hints, repair))
         except OSError:
             flag = " DIR --student ID" if exercise.name in PERSONAL else ""
             hint = f"There is no {path.name}; `minirc exercises start{flag}` writes it again."
@@ -88,17 +95,18 @@ def grade(
 
 
 def planned(
-    exercise: Exercise, path: Path, content: bytes | str, hints: bool = False
+    exercise: Exercise, path: Path, content: bytes | str, hints: bool = False, repair: bool = False
 ) -> Task | Grade:
     """The task of marking this file, or its grade if that is plain without running it."""
     try:
         text = content if isinstance(content, str) else decoded(content, path.name)
     except InputError as error:
         return graded(exercise, [Outcome("error", str(error), "not a text file")])
+    exercise = exercise.as_begun(text)
     untouched = same_code(text, exercise.starter)
     if untouched and not hints:
         return graded(exercise, [Outcome("not started", "", "not started")])
-    return Task(with_answers(exercise), path, text, untouched)
+    return Task(with_answers(exercise), path, text, untouched, repair)
 
 
 def carried_out(

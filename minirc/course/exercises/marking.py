@@ -15,11 +15,11 @@ from minirc.course.attention_causes import cause_in_scale, cause_in_weights
 from minirc.course.attention_check import AttentionError, check_attention
 from minirc.course.crashes import Cause
 from minirc.course.exercises.answer_key import agree, close
-from minirc.course.exercises.cases import Answer, Case, Layer
+from minirc.course.exercises.cases import Answer, Behaviour, Case, Layer, Part
 from minirc.course.exercises.isolation import isolated
 from minirc.course.exercises.permissions import Watch
 from minirc.course.exercises.running import Run
-from minirc.course.exercises.steps import Chain, StepCase
+from minirc.course.exercises.steps import Chain, FollowingCase, StepCase
 
 BY_HAND = 0.02  # how far a weight may be off, after rounding on the way
 
@@ -113,27 +113,77 @@ def _backward(run: Run, watch: Watch) -> tuple[list[Array], Exception | None]:
         return [], crash
 
 
-def _mark_gradients(run: Run, answer: Answer, watch: Watch) -> None:
-    """gradcheck decides, unless minirc's own operations give the solution's gradients."""
+def mistakes_in(part: Part, work: ModuleType, watch: Watch) -> set[str]:
+    """The mistakes of which each alone gives all of the wrong numbers in this part."""
+    with suppress(Exception, SystemExit):
+        found = [_mistakes_in(Run(case, work, watch.enter), watch) for case in part.cases]
+        return set.intersection(*(each for each in found if each is not None))
+    return set()
+
+
+def _mistakes_in(run: Run, watch: Watch) -> set[str] | None:
+    """None, if this case's numbers are right."""
+    answer, outputs = run.case.answer, run.forward()
+    assert answer is not None
+    gradients = _gradients(run, answer, watch)[1] if run.case.kind == "call" else []
+    counted = _counted(run, answer)
+
+    def is_like(other: Behaviour) -> bool:
+        return agree(outputs, other.outputs) and agree(gradients[counted], other.gradients[counted])
+
+    if is_like(answer.right):
+        return None
+    known = {cause + advice for cause, advice, wrong in answer.wrong if is_like(wrong)}
+    if answer.is_primitive and agree(outputs, answer.right.outputs):
+        got, right = (
+            np.hstack([*map(np.ravel, x[counted])]) for x in (gradients, answer.right.gradients)
+        )
+        factor = got @ right / (right @ right)
+        known |= (
+            {"a constant factor"}
+            if abs(factor) > 1e-3 and agree([got / factor], [right])
+            else set()
+        )
+    return known
+
+
+def _differentiated(run: Run, answer: Answer) -> list[str]:
+    named = zip(answer.arguments, run.inputs, strict=True)
+    return [name for name, x in named if isinstance(x, Tensor)]
+
+
+def _counted(run: Run, answer: Answer) -> slice:
+    """Which of the gradients the case is about."""
+    wrt = run.case.wrt
+    return slice(i := _differentiated(run, answer).index(wrt), i + 1) if wrt else slice(None)
+
+
+def _gradients(run: Run, answer: Answer, watch: Watch) -> tuple[Run, list[Array], Exception | None]:
+    """With a new run that leaves the other gradients out, if one of those may be what crashes."""
     case, (found, crash) = run.case, _backward(run, watch)
-    if crash and case.wrt and isinstance(run.function, Primitive):  # it may be another gradient's
+    if crash and case.wrt and isinstance(run.function, Primitive):
         alone = ModuleType("alone")
         place = answer.arguments.index(case.wrt)
         vars(alone).update(vars(run.work), **{case.name: isolated(run.function, place, run.work)})
         run = Run(case, alone, run.enter)
         run.forward()
         found, crash = _backward(run, watch)
+    return run, found, crash
+
+
+def _mark_gradients(run: Run, answer: Answer, watch: Watch) -> None:
+    """gradcheck decides, unless minirc's own operations give the solution's gradients."""
+    case, (run, found, crash) = run.case, _gradients(run, answer, watch)
     if isinstance(crash, NotImplementedError):
         raise crash
     if watch.offence or (agree(found, answer.right.gradients) and not _has_own_primitive(run)):
         return
-    named = zip(answer.arguments, run.inputs, strict=True)
-    names = [name for name, x in named if isinstance(x, Tensor)]
+    if isinstance(case, FollowingCase) and case.follows_in(found):
+        return
     try:
         _gradcheck(run, answer)
     except GradcheckError as error:
-        counted = slice(i := names.index(case.wrt), i + 1) if case.wrt else slice(None)
-        right = answer.right.gradients
+        counted, right = _counted(run, answer), answer.right.gradients
         if (
             right
             and all(any(agree([g], [h]) for g in found) for h in right)
@@ -148,7 +198,7 @@ def _mark_gradients(run: Run, answer: Answer, watch: Watch) -> None:
             error.cause, error.advice = case.hint
         raise
     if case.summed:
-        _check_summed(run, names)
+        _check_summed(run, _differentiated(run, answer))
 
 
 def _has_own_primitive(run: Run) -> bool:

@@ -25,13 +25,20 @@ def starter(name: str, course: PathLike | None = None, student: str | None = Non
     print(f"{exercise.starter}\n\nexercises.check({', '.join(given)})")
 
 
-def check(name: str, course: PathLike | None = None, student: str | None = None) -> None:
-    """Grade the latest answer in the cells that have run, and print the verdict with a hint."""
+def check(
+    name: str, course: PathLike | None = None, student: str | None = None, *, repair: bool = False
+) -> None:
+    """Grade the latest answer in the cells that have run, and print the verdict with a hint.
+
+    With `repair`, the hint gives the edit that repairs a backward. That is refused for graded work.
+    """
     caller = sys._getframe(1)
     if caller.f_globals.get("__name__") == "exercise":  # this is the grader's run of that cell
         return
     assignment, cells = _chosen(name, course, student), _cells_so_far(caller)
     exercise = assignment.exercise(assignment.names[0])
+    if repair:
+        assignment.check_practice([exercise.name])
     if not any(cells):
         raise InputError("`check` reads the code round it; call it in a notebook or a saved script")
     answer = Notebook(cells, assignment.known()).latest(exercise.name)
@@ -39,7 +46,7 @@ def check(name: str, course: PathLike | None = None, student: str | None = None)
         names = " or ".join(f"`{name}`" for name in sorted(exercise.needs))
         print(f"{exercise.name:25} not started\n    No cell that has run defines {names}.")
         return
-    plan = folder.planned(exercise, Path.cwd() / f"{exercise.name} cell", answer)
+    plan = folder.planned(exercise, Path.cwd() / f"{exercise.name} cell", answer, repair=repair)
     print(*folder.carried_out([plan], Limits()))
 
 

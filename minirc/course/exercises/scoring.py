@@ -16,6 +16,7 @@ class Outcome:
     ends: bool = False  # it stands for all the parts that are left
     voids: bool = False  # and for those before it
     printed: str = ""  # the start of what the file has printed so far
+    repair: str = ""  # the faulty line as it should read, if the task may give that
 
     @property
     def message(self) -> str:
@@ -56,15 +57,13 @@ class Grade:
     @property
     def hint(self) -> str:
         lines = [self.first_fault.message]
-        if len({outcome.status == "not started" for outcome in self.failed}) > 1 or (
-            self.points and self.failed
-        ):
+        is_mixed = len({outcome.status == "not started" for outcome in self.failed}) > 1
+        if is_mixed or (self.points and self.failed):
             words = {"passed": "passed", "not started": "not written yet"}
             for part, outcome in self.parts:
-                excuse = outcome.status == "passed" and outcome.hint
-                lines.append(
-                    f"Part “{part.name}”: {excuse or words.get(outcome.status, 'failed') + '.'}"
-                )
+                is_excused = outcome.status == "passed" and outcome.hint
+                said = outcome.hint if is_excused else f"{words.get(outcome.status, 'failed')}."
+                lines.append(f"Part “{part.name}”: {said}")
         return "\n".join(lines)
 
     @property
@@ -77,13 +76,21 @@ class Grade:
         return int(found[1]) if found else None
 
     @property
+    def repair(self) -> str:
+        return self.first_fault.repair
+
+    @property
+    def message(self) -> str:
+        return self.hint + f"\nThe line should read: {self.repair}" * bool(self.repair)
+
+    @property
     def printed(self) -> str:
         return max((outcome.printed for _, outcome in self.parts), key=len)
 
     def __str__(self) -> str:
         share = f"partly right: {figure(self.points)} of {figure(self.most)} points"
         verdict = share if self.points and self.status == "wrong" else self.status
-        return f"{self.name:25} {verdict}\n{textwrap.indent(self.hint, '    ')}".rstrip()
+        return f"{self.name:25} {verdict}\n{textwrap.indent(self.message, '    ')}".rstrip()
 
 
 def graded(exercise: Exercise, outcomes: Sequence[Outcome]) -> Grade:

@@ -51,6 +51,17 @@ class StepCase(Case):
     link: int = 0
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FollowingCase(Case):
+    """The second gradient is Σᵢⱼ first·factor, which counts with the backward's own first one."""
+
+    factors: tuple[Array, ...]  # each is as good as the others, when the first gradient is right
+
+    def follows_in(self, gradients: list[Array]) -> bool:
+        sums = ((gradients[0] * x).sum(axis=(1, 2)) for x in self.factors if gradients)
+        return any(_same(gradients[1], wanted) for wanted in sums)
+
+
 @lru_cache(maxsize=2)
 class Chain:
     """Follows a backward from link to link, and finds its `faults`."""

@@ -21,11 +21,12 @@ from minirc.course.exercises.cases import (
 )
 from minirc.course.exercises.permissions import stating
 from minirc.course.exercises.personal import Dice, plain, quotable
-from minirc.course.exercises.variants import GROUPINGS, Variant, drawn
+from minirc.course.exercises.steps import FollowingCase
+from minirc.course.exercises.variants import GROUPINGS, Variant, drawn, second
 
 NAMES = ("predict_variant", "write_variant", "derive_variant")
 
-PREDICT = '''"""Predict the map: your own variant of attention.
+PREDICT = '''"""Predict the map: {which} variant of attention.
 
 Work out the missing rows of one head's weights with paper and a calculator, to two decimals.
 
@@ -181,10 +182,16 @@ def mix(a, values):
 
 
 @lru_cache(maxsize=100)
-def generated(name: str, key: str, student: str) -> Exercise:
-    make = {"predict_variant": _predict, "write_variant": _write, "derive_variant": _derive}[name]
-    dice = Dice(name, key, plain(student))
-    return make(drawn(key, student), dice, quotable(student))
+def generated(name: str, key: str, student: str, edition: int) -> Exercise:
+    v, dice, shown = drawn(key, student), Dice(name, key, plain(student)), quotable(student)
+    if name == "write_variant":
+        return _write(v, dice, shown)
+    if name == "derive_variant":
+        return _derive(v, dice, shown, edition)
+    if edition == 1:
+        return _predict(v, dice, shown, "your own")
+    earlier = None if key else generated(name, key, student, 1)
+    return replace(_predict(second(key, student), dice, shown, "a second"), earlier=earlier)
 
 
 def _write(v: Variant, dice: Dice, student: str) -> Exercise:
@@ -233,7 +240,7 @@ def _mistakes(v: Variant) -> tuple[Mistake, ...]:
     return tuple(mistake(*each) for each in mistakes)
 
 
-def _derive(v: Variant, dice: Dice, student: str) -> Exercise:
+def _derive(v: Variant, dice: Dice, student: str, edition: int) -> Exercise:
     shapes: dict[str, list[list[tuple[int, ...]]]] = {
         "scores": [[(2, 2, 3), (2, 2, 3)], [(6, 2, 2), (3, 3, 2)]],
         "weights": [[(1, 3, 3), (1,)], [(2, 6, 6), (2,)]],
@@ -246,6 +253,8 @@ def _derive(v: Variant, dice: Dice, student: str) -> Exercise:
             for each in shapes[function]
         )
         hinted = (replace(case, hint=(hint[0], hint[1])) for case in cases)
+        if wrt == "slopes" and edition > 1:
+            hinted = (FollowingCase(**vars(x), factors=_bias_slopes(v, *x.inputs)) for x in hinted)
         return part(f"{function}: the gradient of {wrt}", points, *hinted)
 
     score, share = "wrong derivative of the score", "a shared head"
@@ -273,7 +282,17 @@ def _derive(v: Variant, dice: Dice, student: str) -> Exercise:
     return Exercise("derive_variant", "hard", starter, (), parts, starter)  # for its forward alone
 
 
-def _predict(v: Variant, dice: Dice, student: str) -> Exercise:
+def _bias_slopes(v: Variant, s: Array, slopes: Array) -> tuple[Array, Array]:
+    """d bias / d m by the complex step, (H, N, N): for every key, and for the visible ones."""
+    every, visible = np.zeros(s.shape), np.zeros(s.shape)
+    bias, mask = (compile(piece.code, "", "eval") for piece in (v.bias, v.mask))
+    for h, i, j in np.ndindex(s.shape):
+        names = {"np": np, "m": slopes[h] + 1e-20j, "i": i, "j": j}
+        every[h, i, j], visible[h, i, j] = eval(bias, names).imag / 1e-20, eval(mask, names)
+    return every, every * visible
+
+
+def _predict(v: Variant, dice: Dice, student: str, which: str) -> Exercise:
     def weights(keys: Array, score: str, bias: str, mask: str) -> Array:
         e, code = np.zeros((5, 5)), compile(f"np.exp({score} + {bias}) * ({mask})", "", "eval")
         for i, j in np.ndindex(5, 5):
@@ -308,6 +327,6 @@ def _predict(v: Variant, dice: Dice, student: str) -> Exercise:
         for i in range(5)
     )
     rows = [f"[{', '.join(f'{weight:.2f}' for weight in given)}]" for given in right[:2]]
-    starter = PREDICT.format(v=v, student=student, h=h, m=m, table=table, rows=rows)
+    starter = PREDICT.format(v=v, which=which, student=student, h=h, m=m, table=table, rows=rows)
     parts = tuple(part(f"row {i}", points, row(i)) for i, points in ((2, 3), (3, 3), (4, 4)))
     return Exercise("predict_variant", "easy", starter, (), parts)

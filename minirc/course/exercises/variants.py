@@ -6,6 +6,7 @@ form on whole Tensors and its derivative are the student's to find.
 What an ID and a key give must never change, so these lists stay as they are.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,6 +52,16 @@ MASKS = tuple(
         ("causal by blocks", "j // {w} <= i // {w}"),
     ]
 )
+# For a map that is worked out by hand. Each lets the queries 2, 3 and 4 see three of five keys.
+EVEN_MASKS = tuple(
+    Piece(name, rule, rule)
+    for name, rule in [
+        ("sliding window", "0 <= i - j < 3"),
+        ("window with a sink", "0 <= i - j < 2 or j == 0"),
+        ("two global tokens", "j == i or j < 2"),
+        ("neighbours on a ring", "(i - j + 1) % 5 < 3"),
+    ]
+)
 GROUPINGS = tuple(
     Piece(name, rule, rule)
     for name, rule in [
@@ -86,10 +97,21 @@ class Variant:
 
 
 def drawn(key: str, student: str) -> Variant:
-    dice = Dice("variant", key, plain(student))
+    return _drawn(Dice("variant", key, plain(student)), SCORES, BIASES, MASKS, GROUPINGS)
 
-    def one_of(pieces: tuple[Piece, ...]) -> Piece:
+
+def second(key: str, student: str) -> Variant:
+    """One with another score and another bias, so that the first one's code cannot compute it."""
+    first = drawn(key, student)
+    scores = [piece for piece in SCORES if piece.name != first.score.name]
+    biases = [piece for piece in BIASES if piece.name != first.bias.name]
+    dice = Dice("second variant", key, plain(student))
+    return _drawn(dice, scores, biases, EVEN_MASKS, GROUPINGS)
+
+
+def _drawn(dice: Dice, *pools: Sequence[Piece]) -> Variant:
+    def one_of(pieces: Sequence[Piece]) -> Piece:
         piece, c, w = dice.pick(pieces), dice.pick(range(110, 200)) / 100, dice.pick([2, 3])
         return Piece(*(text.format(c=c, w=w) for text in piece))
 
-    return Variant(*map(one_of, (SCORES, BIASES, MASKS, GROUPINGS)))
+    return Variant(*map(one_of, pools))

@@ -28,7 +28,7 @@ from minirc.course import crashes
 from minirc.course.attention_check import AttentionError
 from minirc.course.exercises.cases import Case, Exercise, Layer, Part
 from minirc.course.exercises.isolation import LENIENT, SKIPPED, guarded
-from minirc.course.exercises.marking import Wrong, mark_case
+from minirc.course.exercises.marking import Wrong, mark_case, mistakes_in
 from minirc.course.exercises.permissions import FOREIGN, Watch, spoken
 from minirc.course.exercises.scoring import Outcome, out_of_time
 from minirc.course.exercises.sources import CELL_IMPORTS, CHECK, OTHER_CELLS, compiled, parsed
@@ -37,6 +37,7 @@ MOST_PRINTED, LONGEST_HINT = 1000, 6000  # characters
 BEAT = 0.2  # seconds between two looks at what a file is doing
 GRADER = ("numpy", "minirc.checker.", "minirc.course.exercises.", "minirc.course.attention_")
 ONE_SIZE = crashes.Cause("right for some inputs only", "Is a size written in as a number?")
+EXCUSED = Outcome("passed", "counts, since its only mistake has cost an earlier part.")
 Report = Callable[[Outcome], object]
 
 
@@ -46,6 +47,7 @@ class Task:
     path: Path  # the file may import others from its folder
     text: str
     untouched: bool = False
+    repair: bool = False  # a hint may give it
 
 
 def mark(task: Task, report: Report) -> None:
@@ -77,8 +79,13 @@ def _mark(task: Task, report: Report, tampering: Callable[[], str]) -> None:
     except (Exception, SystemExit) as error:
         report(finished(replace(_failure(error, "error"), ends=True)))
         return
+    charged: set[str] = set()  # the mistakes that have cost a part
     for part in exercise.parts:
         outcome = _mark_part(part, work, watch)
+        if outcome.status == "wrong" and exercise.charges_once and len(exercise.parts) > 1:
+            mistakes = mistakes_in(part, work, watch)
+            outcome = EXCUSED if mistakes & charged else outcome
+            charged |= mistakes
         if watch.offence or tampering():
             report(_refusal(watch.offence, tampering(), exercise))
             return

@@ -9,6 +9,8 @@ copies.py       answers that are the same
 classroom.py    grading all the submissions
 progress.py     keeping those that are finished, to go on after a stop
 reports.py      grades.csv, each student's feedback, and the summary
+sheets.py       a table of students, however a spreadsheet saved it
+marks.py        adding the written marks from one, and taking off the late penalty
 exports.py      reading a Canvas or Moodle gradebook
 gradebook.py    finding each student's row in it, and filling that in
 gradescope.py   the autograder's zip, and the program inside it

@@ -11,22 +11,44 @@ from typing import Any
 from minirc.course import crashes
 from minirc.course.exercises import exercise_file, folder, supervisor
 from minirc.course.exercises.answer_key import with_answers
-from minirc.course.exercises.assignment import MANIFEST, OURS, Assignment, UnknownExercise, encoded
+from minirc.course.exercises.assignment import (
+    EDITION,
+    MANIFEST,
+    OURS,
+    Assignment,
+    UnknownExercise,
+    encoded,
+)
 from minirc.course.exercises.cases import Exercise
+from minirc.course.exercises.personal import plain
 from minirc.course.exercises.sources import decoded
 from minirc.course.exercises.worker import Task
 from minirc.errors import InputError
 from minirc.files.reading import read_text
 from minirc.files.writing import write_text
 
-SETTINGS, FORMAT = "course.toml", 1
+SETTINGS = "course.toml"
+TABLES = {
+    "points": "exercise a number above 0",
+    "written": "part a number above 0",
+    "late": "percent as a number above 0, without %",
+    "weeks": 'week a list, as ["derive_sigmoid"]',
+}
+RESERVED = (*OURS, "student", "total")  # the last two are columns of grades.csv
 NEW_SETTINGS = """\
-format = 1
+format = {edition}
 secret = "{secret}"  # makes the personal exercises this course's own
 
 [points]  # the exercises of minirc's that this course sets too, and what each is worth
 # derive_sigmoid = 5
 # derive_personal = 10
+
+[written]  # what you mark yourself, and its points; `grade --marks FILE` adds them
+# report = 40
+
+[late]  # what late work loses of its points: either of these, or both
+# percent = 10
+# percent_per_day = 5
 
 [weeks]  # a week's name stands for its exercises in every command
 # week1 = ["derive_sigmoid", "{name}"]
@@ -81,7 +103,10 @@ def new(course: Path, name: str) -> Path:
     if not (course / SETTINGS).exists():
         if (course / MANIFEST).exists():
             raise InputError(f"{course} is a students' copy; name the course's own folder")
-        write_text(course / SETTINGS, NEW_SETTINGS.format(secret=secrets.token_hex(16), name=name))
+        write_text(
+            course / SETTINGS,
+            NEW_SETTINGS.format(secret=secrets.token_hex(16), name=name, edition=EDITION),
+        )
     write_text(path, NEW_EXERCISE)
     return path
 
@@ -89,7 +114,7 @@ def new(course: Path, name: str) -> Path:
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise InputError(f"{name!r} cannot name an exercise; use letters, digits and _")
-    if name in (*OURS, "student", "total"):
+    if name in RESERVED:
         raise InputError(f"minirc uses the name {name} already; choose another")
 
 
@@ -108,40 +133,48 @@ def opened(source: Path | None) -> Assignment:
             f"{source} has no {SETTINGS} or {MANIFEST}; name a folder that `minirc exercises new` "
             "or `publish` wrote"
         )
-    secret, points, weeks = _settings(source / SETTINGS)
+    settings = _settings(source / SETTINGS)
+    secret, points, weeks, written = map(
+        settings.__getitem__, ("secret", "points", "weeks", "written")
+    )
     own = {p.stem: _exercise(p, secret) for p in sorted(source.glob("[!_.]*.py"))}
+    if taken := written.keys() & {*own, *weeks, *RESERVED}:
+        raise InputError(f"{source / SETTINGS}: the name {min(taken)} is taken; choose another")
     key = hashlib.sha256(f"personal exercises\n{secret}".encode()).hexdigest()
-    course = Assignment(list(own), own, key=key)
+    course = Assignment(list(own), own, key=key, edition=settings["format"], written=written)
     try:
         names = course.choosing([*points, *own]).names
-        weeks = {week: course.choosing(chosen).names for week, chosen in weeks.items()}
+        chosen = {week: course.choosing(wanted) for week, wanted in weeks.items()}
     except UnknownExercise as error:
         raise InputError(f"{source / SETTINGS}: {error}") from None
-    names = list(dict.fromkeys([*names, *(name for week in weeks.values() for name in week)]))
+    names = list(dict.fromkeys([*names, *(name for x in chosen.values() for name in x.names)]))
+    weeks = {week: [*x.names, *x.written] for week, x in chosen.items()}
     if not names:
         raise InputError(f"{source} sets no exercise; add one with `minirc exercises new`")
-    return replace(course, names=names, points=points, weeks=weeks)
+    return replace(course, names=names, points=points, weeks=weeks, late=settings["late"])
 
 
-def _settings(path: Path) -> tuple[str, dict[str, float], dict[str, list[str]]]:
+def _settings(path: Path) -> dict[str, Any]:
     try:
         found = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
-    secret, points, weeks = found.get("secret"), found.get("points", {}), found.get("weeks", {})
-    if found.get("format") != FORMAT:
-        raise InputError(f"{path} does not say format = {FORMAT}; is it from a newer minirc?")
-    if unknown := found.keys() - {"format", "secret", "points", "weeks"}:
+    if found.get("format") not in range(1, EDITION + 1):
+        raise InputError(f"{path} does not say format = {EDITION}; is it from a newer minirc?")
+    if unknown := found.keys() - {"format", "secret", *TABLES}:
         raise InputError(
-            f"{path}: {min(unknown)} belongs under [points] or [weeks], or is misspelt"
+            f"{path}: {min(unknown)} is misspelt, or belongs under one of {list(TABLES)}"
         )
-    if not (isinstance(secret, str) and secret):
-        raise InputError(f'{path} needs a line secret = "any text"')
-    if not (isinstance(points, dict) and all(map(_is_points, points.values()))):
-        raise InputError(f"{path}: under [points], give each exercise a number above 0")
-    if not (isinstance(weeks, dict) and all(map(_is_names, weeks.values()))):
-        raise InputError(f'{path}: under [weeks], give each week a list, as ["derive_sigmoid"]')
-    return secret, points, weeks
+    if not (isinstance(found.get("secret"), str) and found["secret"]):
+        raise InputError(f'{path} needs a line such as secret = "{secrets.token_hex(16)}"')
+    for table in TABLES:
+        is_valid = _is_names if table == "weeks" else _is_points
+        entries = found.setdefault(table, {})
+        if not (isinstance(entries, dict) and all(map(is_valid, entries.values()))):
+            raise InputError(f"{path}: under [{table}], give each {TABLES[table]}")
+    if any(x not in ("percent", "percent_per_day") or n > 100 for x, n in found["late"].items()):
+        raise InputError(f"{path}: [late] takes percent and percent_per_day, each at most 100")
+    return found
 
 
 def _is_points(value: Any) -> bool:
@@ -189,6 +222,15 @@ def publish(source: Path, out: Path, names: list[str]) -> Assignment:
             f"{out} holds the course itself, with its solutions; publish to another folder"
         )
     course = opened(source).choosing(names)
+    secret = _settings(source / SETTINGS)["secret"]
+    # Format 1's manual set courses with "any text", and those may be under way.
+    if plain(secret) in ("changethis", *["anytext"] * (course.edition > 1)):
+        raise InputError(
+            f"{source / SETTINGS}: everyone knows the secret {secret!r}; write one of your own, "
+            f'such as secret = "{secrets.token_hex(16)}". That changes the personal exercises, so '
+            f"if students have theirs already, run `minirc exercises start {out} --from {source}` "
+            "with the old one instead"
+        )
     verify(course)
     copy = course.for_students()
     texts = copy.starters()
@@ -201,6 +243,6 @@ def publish(source: Path, out: Path, names: list[str]) -> Assignment:
     copy.save(out)
     for name in before.keys() - texts.keys():
         (out / name).unlink(missing_ok=True)
-    for name, text in (texts | {"README.md": folder.README}).items():
+    for name, text in (texts | {"README.md": folder.readme(copy)}).items():
         write_text(out / name, text)
     return copy

@@ -27,10 +27,16 @@ class Student:
     held: list[str] = field(default_factory=list)  # why the instructor has to decide
     chosen: dict[str, int] = field(default_factory=dict)  # the place of the best in `versions`
     grades: list[Grade] = field(default_factory=list)
+    written: dict[str, float] = field(default_factory=dict)  # the instructor's own marks
+    penalty: float = 0  # percent, for lateness
+
+    @property
+    def earned(self) -> float:
+        return sum(grade.points for grade in self.grades) + sum(self.written.values())
 
     @property
     def total(self) -> float:
-        return sum(grade.points for grade in self.grades)
+        return self.earned * (1 - self.penalty / 100)
 
     @property
     def marked(self) -> list[Version]:

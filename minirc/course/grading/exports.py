@@ -1,43 +1,33 @@
 """A gradebook as Canvas or Moodle exports it: its rows, the column to fill in, and its maximum."""
 
 import codecs
-import csv
-import io
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
+from minirc.course.grading.sheets import NAMES, Row, Sheet, key
 from minirc.errors import InputError
-from minirc.files.reading import read_bytes, to_text
-from minirc.files.tables import is_workbook, read_sheets
 
-FIRST, LAST = ("firstname",), ("lastname", "surname")
-WHOLE = ("student", "fullname")
-NUMBERS = ("id", "sisuserid", "sisloginid", "identifier", "idnumber", "emailaddress", "username")
-NAMES = {*WHOLE, *FIRST, *LAST, *NUMBERS}
 NO_GRADE_OR_NUMBER = re.compile(r"-?[\d.,]*")
-Row = list[str]
+# Canvas's importer drops a column whose title holds one of these, or is one of its own.
+IGNORED = re.compile(
+    r"(Current|Final) (Score|Points|Grade)|Override (Score|Grade|Status)"
+    r"|^(Section|Integration ID|Root Account)$"
+)
 
 
-def key(title: str) -> str:
-    return re.sub(r"[\W_]+", "", title.casefold())
-
-
-class Export:
+class Export(Sheet):
     def __init__(self, path: Path, column: str | None) -> None:
-        self.path, self.notes, content = path, list[str](), read_bytes(path)
-        self.separator, (self.header, *self.rows) = self._table(content, column)
-        for number, row in enumerate(self.rows, 1):
-            if any(cell.strip() for cell in row[len(self.header) :]):
-                raise InputError(f"{path}: row {number} has more cells than there are columns")
-            row[:] = (row + [""] * len(self.header))[: len(self.header)]
-        self.keys = [key(title) for title in self.header]
+        advice = (
+            "is not an export from Canvas or Moodle in English; if it is one in another language, "
+            "name the column of grades with --column"
+        )
+        super().__init__(path, NAMES | {key(column or "grade")}, advice)
+        self.notes: list[str] = []
         self.is_canvas = any({name, "id"} <= set(self.keys) for name in ("student", "lastname"))
         self.is_english = bool(NAMES.intersection(self.keys) - {"id"})  # German has "ID" too
         self.is_worksheet = not self.is_canvas and all(map(self.participant, self.rows))
         # Canvas takes a byte order mark for a part of the title `LastName`, unless it wrote one.
-        self.may_mark = not self.is_canvas or content.startswith(codecs.BOM_UTF8)
+        self.may_mark = not self.is_canvas or self.content.startswith(codecs.BOM_UTF8)
         self.people = [row for row in self.rows if not self.is_canvas or self.cell(row, "id")]
         self.points = next((row for row in self.rows if key(row[0]) == "pointspossible"), [])
         self.column = self._column(column)
@@ -45,30 +35,6 @@ class Export:
         self.is_scale = (self.is_worksheet and "scale" in self.keys) or bool(words)
         self.is_scale |= any("\n" in self._maximum(row) for row in self.people)  # in any language
         list(map(self.most, self.people))  # to fail before the grading, not after it
-
-    def _table(self, content: bytes, column: str | None) -> tuple[str, list[Row]]:
-        """From the row, and with the separator, that give the most titles that we know."""
-        known, found = NAMES | {key(column or "grade")}, []
-        for separator, rows in self._readings(content):
-            rows = [row for row in rows if any(cell.strip() for cell in row)]
-            for i, row in enumerate(rows[:20]):
-                if len(row) > 1 and (count := len(known.intersection(map(key, row)))):
-                    found.append((count, separator, [row, *(r for r in rows[i:] if r != row)]))
-        if not found:
-            raise InputError(
-                f"{self.path} is not an export from Canvas or Moodle in English; if it is one in "
-                "another language, name the column of grades with --column"
-            )
-        return max(found, key=lambda reading: reading[0])[1:]
-
-    def _readings(self, content: bytes) -> Iterator[tuple[str, list[Row]]]:
-        if is_workbook(content):
-            yield from ((",", rows) for rows in read_sheets(content, self.path).values())
-            return
-        text = to_text(content, self.path)
-        for separator in ",;\t":
-            with suppress(csv.Error):
-                yield separator, list(csv.reader(io.StringIO(text), delimiter=separator))
 
     def _column(self, wanted: str | None) -> int:
         if wanted is None:
@@ -79,6 +45,7 @@ class Export:
             bare = [key(re.sub(r"^\w+: | *\((\d+|Real)\) *$", "", t)) for t in self.header]
             found = [i for i, title in enumerate(self.keys) if key(wanted) in (title, bare[i])]
         if wanted and not found and self.is_canvas:
+            self._check_title(wanted)
             self.notes.append(f"The column {wanted!r} is new, so Canvas will make an assignment.")
             self.header.append(wanted)
             for row in self.rows:
@@ -89,17 +56,22 @@ class Export:
             raise InputError(
                 f"{self.path}: choose the column to fill in with --column, from {titles}"
             )
+        self._check_title(self.header[found[0]])
         if not self._takes_points(found[0]):
             raise InputError(f"{self.path}: the column {wanted!r} takes no points; name another")
         return found[0]
+
+    def _check_title(self, title: str) -> None:
+        if self.is_canvas and IGNORED.search(title):
+            raise InputError(
+                f"Canvas ignores a column named {title!r}, as it does its own totals; give the "
+                "assignment another title, and name that with --column"
+            )
 
     def _takes_points(self, column: int) -> bool:
         is_read_only = bool(self.points) and self.points[column].strip().startswith("(")
         is_derived = re.search(r"\((Percentage|Letter|Feedback)\)$", self.header[column].strip())
         return not (is_read_only or is_derived or self.keys[column] in NAMES)
-
-    def cell(self, row: Row, *keys: str) -> str:
-        return next((row[self.keys.index(key)].strip() for key in keys if key in self.keys), "")
 
     def participant(self, row: Row) -> str:
         """The number in "Participant 123", which in any language is in the first column."""
@@ -111,9 +83,7 @@ class Export:
         if not self.is_english:
             addresses = [cell for cell in row if re.fullmatch(r"\S+@\S+", cell)]
             return [row[1] if self.is_worksheet else f"{row[0]} {row[1]}", *addresses]
-        last, first = self.cell(row, *LAST), self.cell(row, *FIRST)
-        name = self.cell(row, *WHOLE) or (f"{last}, {first}" if last and first else last + first)
-        return [x for x in (name, *(self.cell(row, key) for key in NUMBERS)) if x] or [row[0]]
+        return super().identities(row) or [row[0]]
 
     def _is_number(self, row: Row) -> bool:
         return bool(NO_GRADE_OR_NUMBER.fullmatch(row[self.column].strip()))

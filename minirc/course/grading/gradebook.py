@@ -9,9 +9,10 @@ from pathlib import Path
 from minirc.course.exercises.personal import plain
 from minirc.course.exercises.scoring import figure
 from minirc.course.grading.classroom import Student
-from minirc.course.grading.exports import FIRST, LAST, WHOLE, Export, Row
+from minirc.course.grading.exports import Export
 from minirc.course.grading.identities import spellings
 from minirc.course.grading.reports import without_formula, write_table
+from minirc.course.grading.sheets import FIRST, LAST, WHOLE, Row
 from minirc.course.grading.submissions import Submission
 
 # Students write these cells, and no service reads them back. Any other cell is saved as it comes.
@@ -22,12 +23,8 @@ class Gradebook:
     def __init__(self, path: Path, column: str | None) -> None:
         self.export = export = Export(path, column)
         self.notes, self.rows = list(export.notes), dict[str, list[Row]]()  # by submission's label
-        self.by_spelling, self.by_number, self.by_team = (
-            defaultdict[str, list[Row]](list) for _ in range(3)
-        )
+        self.by_number, self.by_team = defaultdict[str, list[Row]](list), defaultdict(list)
         for row in export.people:
-            for spelling in spellings(export.identities(row)):
-                self.by_spelling[spelling].append(row)
             if export.is_canvas:
                 self.by_number[f"canvas {export.cell(row, 'id')}"].append(row)
             elif export.is_worksheet:
@@ -78,7 +75,7 @@ class Gradebook:
                     "list its other members; make sure that they get the grade."
                 )
             return numbered
-        rows = map(self._by_name, submission.people or [[submission.name]])
+        rows = map(export.rows_named, submission.people or [[submission.name]])
         return [row for found in rows for row in found]
 
     def _in_worksheet(self, submission: Submission, numbered: list[Row]) -> list[Row]:
@@ -92,17 +89,6 @@ class Gradebook:
             if is_anonymous or all(plain(word) in name for word in words):
                 return [row]
         return []
-
-    def _by_name(self, person: Sequence[str]) -> list[Row]:
-        """The row that fits most of a person's name, number and address, if only one does."""
-        fits = [
-            {id(row): row for x in spellings([text]) for row in self.by_spelling.get(x, ())}
-            for text in person
-        ]
-        best = Counter(row for rows in fits for row in rows).most_common(2)
-        if not best or (len(best) == 2 and best[0][1] == best[1][1]):
-            return []
-        return [next(rows[best[0][0]] for rows in fits if best[0][0] in rows)]
 
     def write(self, path: Path, students: Sequence[Student], most: float) -> list[str]:
         """Returns what the instructor should know before uploading it."""

@@ -43,41 +43,43 @@ def write_table(
     write_text(path, mark + text.getvalue())
 
 
-def write_grades(path: Path, students: Sequence[Student], names: Sequence[str]) -> None:
-    """Each member of a team gets a row."""
+def write_grades(path: Path, students: Sequence[Student], course: Assignment) -> None:
+    """Each member of a team gets a row. What is known of a held grade is shown."""
     any_late = any(student.submission.is_late for student in students)
-    rows = [["student", *names, "total", *["late"] * any_late]]
+    rows = [["student", *course.names, *course.written, "total", *["late"] * any_late]]
     for student in students:
-        submission, points = student.submission, ["held"] * (len(names) + 1)
-        if not student.held:
-            points = [*(figure(grade.points) for grade in student.grades), figure(student.total)]
+        submission, written = student.submission, student.written
+        cells = [figure(grade.points) for grade in student.grades] or ["held"] * len(course.names)
+        cells += [figure(written[name]) if name in written else "held" for name in course.written]
+        cells.append("held" if student.held else figure(student.total))
+        late = (
+            f"late, less {student.penalty:g}%" if student.penalty else "late" * submission.is_late
+        )
         members = [person[0] for person in submission.people]
         for name in members if len(members) > 1 else [submission.label]:
-            rows.append([_as_text(name), *points, *["late" * submission.is_late] * any_late])
+            rows.append([_as_text(name), *cells, *[late] * any_late])
     write_table(path, rows)
 
 
-def write_feedback(folder: Path, students: Sequence[Student]) -> None:
-    taken = {
-        "con",
-        "prn",
-        "aux",
-        "nul",
-        *(f"{port}{i}" for port in ("com", "lpt") for i in range(10)),
-    }
+def write_feedback(folder: Path, students: Sequence[Student], course: Assignment) -> None:
+    taken = {"con", "prn", "aux", "nul"}  # by Windows, as these are:
+    taken |= {f"{port}{i}" for port in ("com", "lpt") for i in range(10)}
     for student in students:
         name = re.sub(r"[^\w ()-]", "_", student.submission.label)[:60].strip()
         while name.casefold() in taken:
             name += "_"
         taken.add(name.casefold())
-        write_text(folder / f"{name}.txt", feedback(student))
+        write_text(folder / f"{name}.txt", feedback(student, course))
 
 
-def feedback(student: Student) -> str:
+def feedback(student: Student, course: Assignment) -> str:
     if student.held:
         return printable(f"{student.submission.label}: the grade is held for the instructor.\n")
-    most = sum(grade.most for grade in student.grades)
-    lines = [f"{student.submission.label}: {figure(student.total)} of {figure(most)} points"]
+    lines = [f"{student.submission.label}: {figure(student.total)} of {figure(course.most)} points"]
+    if student.penalty:
+        lines.append(f"Late: {student.penalty:g}% is taken off {figure(student.earned)} points.")
+    for name, points in student.written.items():
+        lines += ["", f"{name}: {figure(points)} of {figure(course.written[name])}, marked by hand"]
     for grade in student.grades:
         source = f" ({student.source(grade.name).place})" if grade.name in student.chosen else ""
         share = f"{figure(grade.points)} of {figure(grade.most)}"
@@ -113,9 +115,10 @@ def summary(
     if settled:
         mean = sum(student.total for student in settled) / len(settled)
         lines[0] += f" Mean: {figure(mean)} of {figure(course.most)} points."
+    if graded := [student.grades for student in students if student.grades]:
         lines += ["", f"{'exercise':26}{'passed':>7}{'mean':>7}{'of':>5}"]
     by_cause: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for grades in zip(*(student.grades for student in settled), strict=True):
+    for grades in zip(*graded, strict=True):
         passed, mean = (
             sum(not g.failed for g in grades),
             sum(g.points for g in grades) / len(grades),
@@ -128,14 +131,19 @@ def summary(
     commonest = sorted(by_cause.items(), key=lambda item: -len(item[1]))
     unplaced = [*strays, *(file for student in students for file in student.unplaced())]
     sections = {
-        "Held for you. To grade one as it was handed in, add --release NAME:": [
-            f"{student.submission.label}: {why}." for student in students for why in student.held
+        "Held for you. To grade one's files as they were handed in, add --release NAME:": [
+            f"{s.submission.label}: {why}." for s in students if not s.grades for why in s.held
+        ],
+        "Held until the spreadsheet of --marks FILE is complete:": [
+            f"{s.submission.label}: {why}." for s in students if s.grades for why in s.held
         ],
         "The commonest mistakes, by number of students:": [
             f"{len(who):3}  {name}: {cause}" for (name, cause), who in commonest
         ],
-        "Late, with no points taken off:": [
-            s.submission.label for s in students if s.submission.is_late
+        "Late:" if course.late else "Late, with no points taken off:": [
+            s.submission.label + f", less {s.penalty:g}%" * bool(s.penalty)
+            for s in students
+            if s.submission.is_late
         ],
         "Files that were not graded:": _listed(unplaced),
         **remarks,

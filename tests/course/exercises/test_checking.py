@@ -167,7 +167,7 @@ def test_a_folder_from_before_exercises_json_has_the_first_twenty(tmp_path, chec
     [
         ("{", "is damaged"),
         ('{"format": 1, "assignment": 5}', "is damaged"),
-        ('{"format": 2}', "newer minirc"),
+        ('{"format": 3}', "newer minirc"),
     ],
 )
 def test_a_record_that_cannot_be_read_is_explained(tmp_path, capsys, text, message):

@@ -6,6 +6,8 @@ import pytest
 
 from minirc.cli import main
 from minirc.course.exercises import personal
+from minirc.course.exercises.assignment import Assignment
+from minirc.course.exercises.catalogue import NAMES, built_in
 from tests.support.students import RETURN, UNWRITTEN, edited, marked, solution, solved, write
 
 BOTH = "return grad @ b.T, a.T @ grad"
@@ -77,6 +79,38 @@ def test_a_loop_in_one_function_leaves_the_other_its_points(tmp_path, capsys):
 def failed(exercise, text):
     grade = marked(exercise, text)
     return {part.name: outcome for part, outcome in grade.parts if outcome.status != "passed"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_one_planted_fault_costs_one_part(name):
+    """Those of derive_matmul are two faults each: they rewrite both gradients."""
+    for mistake, text in built_in(name).wrong_answers():
+        assert len(failed(name, text)) == (2 if name == "derive_matmul" else 1), mistake
+
+
+SCALE, STEP = " / x.shape[-1] ** 0.5", "before_z = grad * (h - n) * z * (1 - z)"
+
+
+@pytest.mark.parametrize(
+    ("name", "edits", "points", "as_first_set"),
+    [
+        ("write_masked_attention", (SCALE, ""), 5, 5),
+        ("write_masked_attention", (SCALE, " * x[..., :1]"), 5, 5),
+        ("write_bidaf", ("c * b]", "b + 0 * c]"), 4, 0),
+        ("write_bidaf", ("c * b]", "b + 0 * c]", ", mask=c_mask", ""), 0, 0),
+        ("write_kv_cache", ("[cache, new[:, None, :]]", "(new[:, None], cache)"), 7, 0),
+        ("derive_softmax", ("return y * (", "return -y * ("), 3, 0),
+        ("derive_softmax", ("return y * (", "return 0 * ("), 0, 0),
+        ("derive_attention", ("grad_scores = weights", "grad_scores = 2 * weights"), 6, 2),
+        ("derive_gru_step", (STEP, "before_z = (h - n) * grad"), 8, 0),
+    ],
+)
+def test_a_fault_is_charged_once_unless_the_work_was_set_before(name, edits, points, as_first_set):
+    grade = marked(name, text := solution(name, *edits))
+    assert (grade.status, grade.points) == ("wrong", points)
+    assert ("cost an earlier part" in grade.hint) == (points > as_first_set)
+    assert marked(Assignment(edition=1).exercise(name), text).points == as_first_set
 
 
 def lines_of(text):

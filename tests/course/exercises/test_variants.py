@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from minirc.cli import main
-from minirc.course.exercises import variants
+from minirc.course.exercises import supervisor, variants
 from minirc.course.exercises.variant_exercises import NAMES, generated
-from tests.support.students import edited, marked
+from tests.support.students import edited, marked, write
 from tests.support.variants import by_hand, predicted, solved
 
 
@@ -28,12 +28,13 @@ EVERY_PIECE = [having(*(pool[i % len(pool)].name for pool in POOLS)) for i in ra
 ADA = having("soft-capped", "the previous token", "sliding window", "neighbours share")
 
 
+@pytest.mark.parametrize("edition", [1, 2])
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
     "students", [[ADA], pytest.param(EVERY_PIECE, marks=pytest.mark.slow)], ids=["one", "all"]
 )
-def test_the_starter_earns_nothing_and_the_equations_give_the_answer(name, students):
-    for exercise in (generated(name, "", student) for student in students):
+def test_the_starter_earns_nothing_and_the_equations_give_the_answer(name, students, edition):
+    for exercise in (generated(name, "", student, edition) for student in students):
         unsolved, right = (
             marked(exercise, exercise.starter),
             marked(exercise, solved(exercise.starter)),
@@ -45,7 +46,7 @@ def test_the_starter_earns_nothing_and_the_equations_give_the_answer(name, stude
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_an_answer_to_another_variant_earns_nothing(name):
-    ours, theirs = (generated(name, "", student) for student in EVERY_PIECE[:2])
+    ours, theirs = (generated(name, "", student, 2) for student in EVERY_PIECE[:2])
     assert marked(ours, solved(theirs.starter)).points == 0
 
 
@@ -56,14 +57,16 @@ def test_students_and_courses_get_different_variants():
 
 
 def test_what_an_id_gives_never_changes():
-    tables = [generated("predict_variant", "key", f"s{i}").starter for i in range(20)]
+    tables = [generated("predict_variant", "key", f"s{i}", 1).starter for i in range(20)]
     numbers = [re.findall(r"h = \d|m = \d\.\d|\[-?\d, -?\d\]", text) for text in tables]
     codes = [[x.code for x in vars(variants.drawn("key", f"s{i}")).values()] for i in range(20)]
     assert hashlib.sha256(repr([numbers, codes]).encode()).hexdigest()[:12] == "2f34a4a6444a"
+    tables = [generated("predict_variant", "key", f"s{i}", 2).starter for i in range(20)]
+    assert hashlib.sha256(ascii(tables).encode()).hexdigest()[:12] == "54b1b4d91932"
 
 
 def test_the_values_that_the_grader_knows_are_no_answer():
-    exercise = generated("write_variant", "", ADA)
+    exercise = generated("write_variant", "", ADA, 2)
     assert marked(exercise, exercise.solution).points == 0
 
 
@@ -85,13 +88,13 @@ def test_the_values_that_the_grader_knows_are_no_answer():
     ],
 )
 def test_one_mistake_costs_one_part_and_is_named(name, old, new, cause, points):
-    exercise = generated(name, "", ADA)
+    exercise = generated(name, "", ADA, 2)
     grade = marked(exercise, edited(solved(exercise.starter), old, new))
     assert ([outcome.cause for outcome in grade.failed], grade.points) == ([cause], points)
 
 
 def test_a_predicted_row_gets_a_hint_but_never_its_numbers():
-    exercise = generated("predict_variant", "", ADA)
+    exercise = generated("predict_variant", "", ADA, 2)
     right = by_hand(exercise.starter)
     assert f"[{', '.join(f'{x:.2f}' for x in right[1])}]" in exercise.starter
     no_bias = by_hand(re.sub(r"slope is m = \d\.\d", "slope is m = 0.0", exercise.starter))
@@ -105,6 +108,36 @@ def test_a_predicted_row_gets_a_hint_but_never_its_numbers():
         grade = marked(exercise, predicted(exercise.starter, [*right[2:4].tolist(), row.tolist()]))
         assert (grade.points, grade.failed[0].cause) == (6, cause)
         assert not re.search(r"\d\.\d", grade.hint)
+
+
+def test_a_wrong_softmax_step_does_not_cost_the_step_that_follows_from_it():
+    first, second = (generated("derive_variant", "", ADA, edition) for edition in (1, 2))
+    assert first.starter == second.starter
+    wrong = edited(solved(first.starter), " - (grad * a).sum(-1, keepdims=True)", "")
+    assert (marked(first, wrong).points, marked(second, wrong).points) == (6.5, 9)
+    assert marked(second, edited(wrong, "return ds, (ds", "return ds, (-ds")).points == 6.5
+    assert marked(second, edited(wrong, "ds = a *", "ds = 0 *")).points == 6.5
+
+
+def test_every_map_takes_nine_scores_and_no_other_starter_computes_it():
+    for student in (f"s{i}" for i in range(30)):
+        predict, derive = (generated(name, "key", student, 2).starter for name in NAMES[::2])
+        assert np.count_nonzero(by_hand(predict)[2:], axis=1).tolist() == [3, 3, 3]
+        for piece in ("score", "bias"):
+            kinds = {re.search(rf"    {piece}: .*  \((.*)\)", x)[1] for x in (predict, derive)}
+            assert len(kinds) == 2
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+def test_without_a_course_a_map_is_graded_as_it_was_set(edition, tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "NO_PROCESSES", True)
+    answer = solved(generated("predict_variant", "", "ada", edition).starter)
+    bare = "WEIGHTS" + answer.partition("WEIGHTS")[2]
+    for text in (answer, bare):
+        write(tmp_path, {"class/ada/predict_variant.py": text})
+        command = ["exercises", "grade", str(tmp_path / "class"), "predict_variant"]
+        assert main([*command, "--out", str(tmp_path / "grades.csv")]) == 0
+        assert (tmp_path / "grades.csv").read_text("utf-8").split()[-1] == "ada,10,10"
 
 
 def test_they_are_set_by_name(tmp_path, capsys):

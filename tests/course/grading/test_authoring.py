@@ -165,14 +165,33 @@ def test_publish_names_a_fault_in_an_exercise(course, refusal, old, new, message
     [
         ("# derive_sigmoid = 5", "derive_sigmod = 5", "did you mean derive_sigmoid"),
         ("# derive_sigmoid = 5", 'derive_sigmoid = "5"', "a number above 0"),
+        ("# report = 40", "softplus = 40", "the name softplus is taken"),
+        ("# percent = 10", 'percent = "10%"', "without %"),
+        ("# percent = 10", "percent = 110", "at most 100"),
+        ("# percent = 10", "points = 10", "takes percent and percent_per_day"),
+        ('secret = "', 'secret = "Change this" # "', "everyone knows the secret"),
+        ('secret = "', 'secret = "any text" # "', "everyone knows the secret"),
         ("[weeks]", "[week]", "misspelt"),
         ("[weeks]", "[weeks", "not valid TOML"),
-        ("format = 1", "format = 2", "newer minirc"),
+        ("format = 2", "format = 3", "newer minirc"),
     ],
 )
 def test_publish_names_a_fault_in_the_settings(course, refusal, old, new, message):
     settings(course, old, new)
     assert message in refusal("publish", "course", "--out", "copy")
+
+
+def test_a_course_of_format_1_goes_on_as_it_was_set(course):
+    settings(course, "format = 2", "format = 1", 'secret = "', 'secret = "change this" # "')
+    assert run("publish", "course", "--out", "copy") == 1
+    assert run("start", "copy", "--from", "course") == 0  # as that refusal advises
+    stored = Path("copy/exercises.json").read_text("utf-8")
+    assert json.loads(stored)["format"] == 1
+    assert not any(name in stored for name in ("edition", "charges_once", "written", "x - y"))
+    assert run("start", "work", "predict_variant", "--from", "copy", "--student", "ada") == 0
+    assert "your own variant" in Path("work/predict_variant.py").read_text("utf-8")
+    assert run("start", "work", "write_heads") == 0
+    assert json.loads(Path("work/exercises.json").read_bytes())["format"] == 1
 
 
 def test_no_command_overwrites_somebodys_work(course, refusal):

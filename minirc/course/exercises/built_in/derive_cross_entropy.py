@@ -28,6 +28,7 @@ def cross_entropy(logits: Array, *, targets: Array) -> tuple[Array, Backward]:
 
 # BEGIN CASES
 from minirc.course.exercises import call, mistake, normal, part
+from minirc.course.exercises.built_in import UPSTREAM
 
 PARTS = [
     part(
@@ -52,4 +53,5 @@ MISTAKES = [
         "difference[rows, targets]",
         "difference[:, targets]",
     ),
+    mistake(*UPSTREAM, "grad * difference", "difference"),
 ]

@@ -27,6 +27,7 @@ def embedding(table: Array, *, ids: Array) -> tuple[Array, Backward]:
 import numpy as np
 
 from minirc.course.exercises import call, mistake, normal, part
+from minirc.course.exercises.built_in import UPSTREAM
 
 PARTS = [
     part(
@@ -45,5 +46,6 @@ PARTS = [
 MISTAKES = [
     mistake(
         "added to the table itself", "Start from zeros.", "np.zeros_like(table)", "table.copy()"
-    )
+    ),
+    mistake(*UPSTREAM, "ids, grad)", "ids, 1)"),
 ]

@@ -25,6 +25,7 @@ def max_pool(x: Array) -> tuple[Array, Backward]:
 import numpy as np
 
 from minirc.course.exercises import call, calls, mistake, part
+from minirc.course.exercises.built_in import UPSTREAM
 
 PARTS = [
     part("one largest entry", 7, *calls("max_pool", [(2, 4, 3)], [(3, 2, 2)])),
@@ -48,4 +49,5 @@ MISTAKES = [
         "* largest /",
         "* largest * x /",
     ),
+    mistake(*UPSTREAM, "grad[:, None, :] * ", ""),
 ]

@@ -25,7 +25,7 @@ def attention(x: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
 
 # BEGIN CASES
 from minirc.course.exercises import attention_rules, attention_values, mistake, part
-from minirc.course.exercises.built_in import USE_THE_MASK, ZEROED
+from minirc.course.exercises.built_in import TOO_LATE, USE_THE_MASK, ZEROED
 
 MAY_USE = ["operations"]
 PARTS = [
@@ -43,4 +43,9 @@ MISTAKES = [
     ),
     mistake("a word cannot see itself", "Keep the diagonal.", "dtype=bool", "k=-1, dtype=bool"),
     mistake("masks joined with or", "A key must pass both: use &.", "] & np", "] | np"),
+    mistake(*TOO_LATE, ", mask=visible)", ") * visible"),
+    mistake("softmax over the wrong axis", "The keys are the last.", ", mask=", ", axis=1, mask="),
+    mistake(
+        "later words are visible", "Word i sees 0 to i.", "dtype=", "k=1, dtype=", "k=99, dtype="
+    ),
 ]
