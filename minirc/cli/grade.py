@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from minirc.course.exercises.assignment import PERSONAL, Assignment
+from minirc.course.exercises.catalogue import NEWEST
 from minirc.course.exercises.supervisor import Limits
 from minirc.course.grading import (
     classroom,
@@ -77,7 +78,8 @@ def _as_handed_in(
 ) -> tuple[Assignment, list[str]]:
     """The exercises to grade, and a note on those that nobody has answered."""
     if not (args.names or args.course):
-        course = replace(course, names=[*course.names, *(n for n in PERSONAL if n in answered)])
+        names = [n for n in course.names if n not in NEWEST or answered.intersection(NEWEST)]
+        course = replace(course, names=[*names, *(n for n in PERSONAL if n in answered)])
     if not answered.intersection(course.names):
         advice = "" if args.course else "; for your own course, add --from COURSE"
         raise InputError(f"no file in {args.submissions} is named after these exercises{advice}")

@@ -17,6 +17,7 @@ SYNONYMS = {
     **{"email": "emailaddress", "login": "username", "givenname": "firstname"},
     **{"familyname": "lastname", "latedays": key(DAYS)},
 }
+NO_STUDENT = ("pointspossible", "total", "average", "mean")
 NO_MARK = ("", "-", "held")  # Moodle's word, and that of our own grades.csv
 
 
@@ -32,7 +33,7 @@ class Marks(Sheet):
             if self.keys.count(key(name)) != 1 or not NAMES.intersection(self.keys):
                 raise InputError(f"{path} {advice}, each once; it has {', '.join(self.header)}")
         self.limits = course.written | ({DAYS: float("inf")} if course.late else {})
-        self.people = [row for row in self.rows if key(row[0]) != "pointspossible"]
+        self.people = [row for row in self.rows if key(row[0]) not in NO_STUDENT]
         list(map(self.numbers, self.people))  # to fail before the grading, not after it
 
     def key(self, title: str) -> str:

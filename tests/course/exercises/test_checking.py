@@ -16,7 +16,7 @@ from minirc.autograd.support import random
 from minirc.cli import main
 from minirc.course import exercises
 from minirc.course.exercises import lengths, personal, supervisor
-from minirc.course.exercises.catalogue import FIRST_TWENTY, NAMES, built_in
+from minirc.course.exercises.catalogue import FIRST_TWENTY, NAMES, NEWEST, built_in
 from minirc.course.exercises.sources import decoded
 from minirc.nn.multi_head import split_heads
 from tests.support.students import edited, marked, solution, solved, write
@@ -47,6 +47,7 @@ def test_starters_and_points_stay_as_released():
     released = [
         (x.name, x.level, x.starter, [(part.name, part.points) for part in x.parts])
         for x in map(built_in, NAMES)
+        if x.name not in NEWEST
     ]
     assert hashlib.sha256(ascii(released).encode()).hexdigest()[:12] == "d5ec95a282b5"
 
@@ -103,6 +104,28 @@ def test_the_cache_and_the_online_softmax_give_plain_attention():
     for block in (slice(0, 1), slice(1, 4)):
         state = write_online_softmax.absorb(*state, scores[:, block], values[0, block])
     np.testing.assert_allclose(write_online_softmax.finish(*state[1:]).numpy(), expected, atol=1e-6)
+
+
+def test_the_recurrences_do_what_they_are_for():
+    from minirc.course.exercises.built_in import write_delta_rule, write_linear_attention
+
+    q, k, v = np.random.default_rng(0).uniform(0.1, 1, (3, 2, 4, 3))
+    weights = np.tril(q @ k.mT)
+    found = write_linear_attention.linear_attention(*map(Tensor, (q, k, v))).numpy()
+    np.testing.assert_allclose(found, weights / weights.sum(-1, keepdims=True) @ v, rtol=1e-5)
+
+    key, value = k[:, 0] / np.linalg.norm(k[:, 0], axis=1, keepdims=True), v[:, 0]
+    state = write_delta_rule.overwrite(*map(Tensor, (q[:, :3], key, value, np.ones(2)))).numpy()
+    np.testing.assert_allclose((key[:, None] @ state)[:, 0], value, rtol=1e-5)
+
+
+def test_the_flops_are_six_for_each_weight_and_token_and_those_of_the_map():
+    from minirc.course.exercises.built_in.write_flops import step_flops
+
+    model = nn.GPT(vocabulary=11, dim=8, heads=2, num_layers=3)
+    named = dict(model.named_parameters())
+    in_blocks = sum(x.size for name, x in named.items() if x.ndim == 2 and "blocks" in name)
+    assert step_flops(2, 5, 8, 3, 11) == 2 * 5 * (6 * (in_blocks + 8 * 11) + 12 * 3 * 5 * 8)
 
 
 def test_rotated_scores_depend_on_the_distance_alone():

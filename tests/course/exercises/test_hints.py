@@ -192,6 +192,26 @@ WRONG = {
         ("mean of perplexities", "np.exp(losses[real].mean())", "np.mean(np.e ** losses[real])"),
         ("characters for bytes", "len(text.encode())", "len(list(text))"),
     ],
+    "write_flops": [
+        ("additions left out", "2 * rows * inner", "inner * rows"),
+        ("half of attention", " + matmul_flops(length, length, dim)", ""),
+        ("a pass left out", "3 * batch * forward", "batch * (forward + forward)"),
+    ],
+    "write_alibi": [
+        ("slopes from 1", "np.arange(1, heads + 1)", "np.array(range(heads))"),
+        ("flipped sign", "* distance,", "* distance.T,"),
+        ("slopes on the wrong axis", "slopes[:, None, None]", "slopes[None]"),
+    ],
+    "write_linear_attention": [
+        ("the past is forgotten", "return state + ", "return "),
+        ("not normalized", " / (query * total).sum(axis=1, keepdims=True)", ""),
+        ("shapes do not broadcast", ", keepdims=True", ""),
+    ],
+    "write_delta_rule": [
+        ("nothing is erased", "(value - recalled)", "value"),
+        ("cut graph", "* state).sum", "* state.detach()).sum"),
+        ("shapes do not broadcast", "beta[:, None]", "beta"),
+    ],
     "derive_layer_norm": [
         ("missing sum", "(grad * normal).sum(axis=0), grad.sum(axis=0)", "grad * normal, grad"),
         ("mean and variance taken for constants", "return grad_x", "return grad * gain / sigma"),
