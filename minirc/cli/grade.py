@@ -37,18 +37,14 @@ def grade_class(args: argparse.Namespace, course: Assignment, left_out: Sequence
         raise InputError("--column names a column of the file that --gradebook gives; add that")
     book = Gradebook(args.gradebook, args.column) if args.gradebook else None
     if args.marks and not (course.written or course.late):
-        raise InputError(
-            "--marks needs [written] or [late] in course.toml, for what is being graded"
-        )
+        raise InputError("--marks needs a [written] part to be graded, or [late] in course.toml")
     sheet = marks.Marks(args.marks, course) if args.marks else None
     handed_in, strays = submissions.of_class(
         args.submissions, [args.out, *reports.beside(args.out)]
     )
     found = [versions.found_in(submission, course) for submission in handed_in]
     course, notes = _as_handed_in(args, course, {name for answers in found for name in answers})
-    notes += [
-        f"The written part {x} is not counted: no name or week given has it." for x in left_out
-    ]
+    notes += [f"{x} is not counted, since the names or weeks given leave it out." for x in left_out]
     students = [classroom.enrolled(*each, course) for each in zip(handed_in, found, strict=True)]
     if book:
         book.match(students)

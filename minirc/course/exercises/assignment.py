@@ -63,10 +63,10 @@ class Assignment:
         return name in catalogue.NAMES and not (self.key and name in self.names)
 
     def check_practice(self, names: Sequence[str]) -> None:
-        for name in (name for name in names if not self.is_practice(name)):
+        if graded := [name for name in names if not self.is_practice(name)]:
             raise InputError(
-                f"{name} is graded work, so its hint gives no repair; ask without that, or name "
-                "only exercises of minirc's own that no course has set"
+                f"{graded[0]} is personal or comes with a course, so it may be graded, and its "
+                "hint gives no repair; ask without that"
             )
 
     def penalty(self, days: int) -> float:

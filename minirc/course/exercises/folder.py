@@ -38,10 +38,10 @@ def start(folder: Path, assignment: Assignment) -> tuple[list[str], list[str]]:
     """Write the files that the folder lacks. Returns the names written, and the names kept."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder for the exercises")
-    assignment = assignment.for_students()
-    texts = assignment.starters() | {"README.md": readme(assignment)}
+    assignment, names = assignment.for_students(), assignment.names
     if folder.is_dir() and any(folder.glob("*.py")):
         assignment = _joined(assigned(folder, present=True), assignment, folder)
+    texts = replace(assignment, names=names).starters() | {"README.md": readme(assignment)}
     kept = [name for name in texts if os.path.lexists(folder / name)]
     written = [name for name in texts if name not in kept]
     assignment.save(folder)
@@ -59,12 +59,16 @@ def _joined(old: Assignment, new: Assignment, folder: Path) -> Assignment:
             f"{folder / generated[0]} was made for another student or course (its ID is "
             f"{old.student!r}); start in a new folder, or move {' and '.join(generated)} away"
         )
-    names = list(dict.fromkeys([*old.names, *new.names]))
-    own, points = old.own | new.own, old.points | new.points
-    course = old if generated or (old.key and not new.key) else new
-    new = replace(new, edition=course.edition, written=old.written | new.written)
-    new = replace(new, late=new.late if new.key else old.late)
-    return replace(new, names=names, own=own, points=points, key=key, student=student)
+    course = old if old.key and not new.key else new
+    return replace(
+        course,
+        names=list(dict.fromkeys([*old.names, *new.names])),
+        own=old.own | new.own,
+        points=old.points | new.points,
+        written=old.written | new.written,
+        student=student,
+        edition=old.edition if generated else course.edition,
+    )
 
 
 def assigned(folder: Path, present: bool = False) -> Assignment:

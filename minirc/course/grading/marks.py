@@ -84,7 +84,9 @@ def merge(sheet: Marks | None, students: Sequence[Student], course: Assignment) 
         elif not all(numbers.items() <= marks.items() for numbers in found):
             student.held.append("the rows of the team's members differ")
         elif course.written and not found:
-            student.held.append("no one row has their name" if sheet else "it was not given")
+            student.held.append(
+                "no one row has their name" if sheet else "no spreadsheet was given"
+            )
         else:
             _give(student, marks, course)
     notes = []

@@ -188,9 +188,14 @@ def test_a_course_of_format_1_goes_on_as_it_was_set(course):
     stored = Path("copy/exercises.json").read_text("utf-8")
     assert json.loads(stored)["format"] == 1
     assert not any(name in stored for name in ("edition", "charges_once", "written", "x - y"))
-    assert run("start", "work", "predict_variant", "--from", "copy", "--student", "ada") == 0
-    assert "your own variant" in Path("work/predict_variant.py").read_text("utf-8")
-    assert run("start", "work", "write_heads") == 0
+    assert (
+        run("start", "work", "--from", "copy", "--student", "ada", "predict_variant", "softplus")
+        == 0
+    )
+    assert "your own variant" in (first := Path("work/predict_variant.py").read_text("utf-8"))
+    Path("work/predict_variant.py").unlink()
+    assert run("start", "work", "predict_variant", "--student", "ada") == 0  # --from is forgotten
+    assert Path("work/predict_variant.py").read_text("utf-8") == first
     assert json.loads(Path("work/exercises.json").read_bytes())["format"] == 1
 
 
