@@ -13,9 +13,18 @@ from minirc.course.walkthrough.steps import lesson
 from minirc.errors import InputError
 from website import BUILD, ROOT, SITE, downloads, pages
 from website.lab import write_lab
+from website.python import write_python
 from website.repository import Repository
 
 SOURCE = BUILD / "site-source"
+# For the pages that Sphinx does not make. Its theme stores the visitor's choice as "mode".
+THEME = b"""<script>
+try {
+  const mode = localStorage.getItem("mode");
+  if (mode === "dark" || mode === "light") document.documentElement.dataset.theme = mode;
+} catch {} // the browser stores nothing, so nothing was chosen
+</script>
+"""
 
 
 def build(repository: Repository | None) -> None:
@@ -27,9 +36,13 @@ def build(repository: Repository | None) -> None:
     for folder in (SOURCE, SITE):
         shutil.rmtree(folder, ignore_errors=True)
 
-    write_lab(SOURCE / "extra" / "lab")
+    python = write_python(SOURCE / "extra")
+    write_lab(SOURCE / "extra" / "lab", python)
     walkthrough = as_page(lesson(walk()))
     _write({"extra/walkthrough.html": walkthrough.encode()} | pages.gather(repository))
+    _write({"extra/_static/editor.js": downloads.editor()})
+    for page in (SOURCE / "extra/walkthrough.html", SOURCE / "extra/lab/index.html"):
+        page.write_bytes(page.read_bytes().replace(b"</head>", THEME + b"</head>", 1))
     _write({f"extra/tutorials/{path.name}": path.read_bytes() for path in pages.lessons()})
     for name in ("es5/tex-svg-full.js", "LICENSE"):
         _write({f"extra/_static/mathjax/{Path(name).name}": (mathjax / name).read_bytes()})

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from minirc.errors import InputError
-from website import BUILD
+from website import BUILD, ROOT
 
 MATHJAX = "mathjax@3.2.2"
 # A Pyodide release fixes the Python version and the platform tag, so the three change together.
@@ -25,15 +25,29 @@ def from_npm(package: str) -> Path:
     """The folder of NAME@VERSION. Its dependencies are beside it."""
 
     def install(folder: Path) -> None:
-        if (npm := shutil.which("npm")) is None:
-            raise InputError(
-                f"npm is not on PATH, and is needed to fetch {package}; install Node.js, which "
-                "includes it"
-            )
-        flags = ["--loglevel=error", "--no-audit", "--no-fund", "--ignore-scripts"]
-        _run(package, [npm, "install", *flags, "--prefix", str(folder), package])
+        _npm(package, folder, "install", package)
 
     return _cached(package, install) / "node_modules" / package.split("@")[0]
+
+
+def editor() -> bytes:
+    """editor/editor.js and the parts of CodeMirror that it uses, as one module."""
+    source = ROOT / "website/editor"
+
+    def install(folder: Path) -> None:
+        for name in ("package.json", "package-lock.json"):
+            shutil.copy(source / name, folder)
+        _npm("CodeMirror", folder, "ci")
+
+    key = hashlib.sha256((source / "package-lock.json").read_bytes()).hexdigest()[:12]
+    folder = _cached(f"editor-{key}", install)
+    shutil.copy(source / "editor.js", folder)
+    esbuild = ["node", "node_modules/esbuild-wasm/bin/esbuild", "editor.js", "--bundle", "--minify"]
+    flags = ["--format=esm", "--outfile=bundle.js", "--log-level=warning"]
+    subprocess.run([*esbuild, *flags], cwd=folder, check=True)
+    licences = sorted(folder.glob("node_modules/**/LICENSE"))
+    notices = b"\n".join(dict.fromkeys(path.read_bytes() for path in licences))
+    return (folder / "bundle.js").read_bytes() + b"/*\n" + notices + b"*/\n"
 
 
 def wheels(*requirements: str) -> Path:
@@ -62,6 +76,15 @@ def _cached(name: str, install: Callable[[Path], None]) -> Path:
         install(partial)
         partial.rename(folder)
     return folder
+
+
+def _npm(what: str, folder: Path, *arguments: str) -> None:
+    if (npm := shutil.which("npm")) is None:
+        raise InputError(
+            f"npm is not on PATH, and is needed to fetch {what}; install Node.js, which includes it"
+        )
+    flags = ["--loglevel=error", "--no-audit", "--no-fund", "--ignore-scripts"]
+    _run(what, [npm, *arguments, *flags, "--prefix", str(folder)])
 
 
 def _run(what: str, command: list[str]) -> None:

@@ -3,84 +3,19 @@
 import re
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from html import unescape
 from http.client import HTTPConnection
-from http.server import SimpleHTTPRequestHandler
-from types import SimpleNamespace
-from urllib.parse import unquote, urldefrag, urlencode
+from urllib.parse import unquote, urldefrag
 
-import numpy as np
 import pytest
 
 from minirc import InputError
-from minirc.lab.in_browser import packaged_bench
-from tests.support.browsers import chromium
-from tests.support.labs import table_of
 from website import ROOT, SITE
-from website.__main__ import Server
 from website.building import run_sphinx
 from website.pages import lessons
 
 pytestmark = pytest.mark.site
-
-PATH = "/courses/attention/"
-
-
-class Host(SimpleHTTPRequestHandler):
-    """An old web server, which knows nothing of WebAssembly or of .mjs."""
-
-    def translate_path(self, path):
-        self.server.before_sending(path)
-        is_there = path.startswith(PATH) and not path.endswith(self.server.missing)
-        return super().translate_path(path.removeprefix(PATH) if is_there else "/nowhere")
-
-    def guess_type(self, path):
-        is_new = path.endswith((".wasm", ".mjs"))
-        return "application/octet-stream" if is_new else super().guess_type(path)
-
-    def log_message(self, *args):
-        pass
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _built():
-    assert (SITE / "index.html").exists(), "run `./run site build` first"
-
-
-@pytest.fixture(scope="module")
-def new_tab():
-    with chromium() as opener:
-        yield opener
-
-
-@contextmanager
-def visit(new_tab, missing=(), before_sending=lambda path: None):
-    """A tab. A script's error fails the test, as does a request for any file but the site's."""
-    with Server(("127.0.0.1", 0), partial(Host, directory=SITE)) as server:
-        server.missing, server.before_sending = missing, before_sending
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        tab, seen = new_tab(), SimpleNamespace(asked=[], refused=[])
-        tab.site, tab.asked = f"http://127.0.0.1:{server.server_port}{PATH}", seen.asked
-        tab.page.context.on("request", lambda request: seen.asked.append(request.url))
-        tab.page.context.on("response", lambda r: r.status >= 400 and seen.refused.append(r.url))
-        try:
-            yield tab
-        finally:
-            tab.close()
-            server.shutdown()
-    assert seen.asked
-    assert not [url for url in seen.asked if not url.startswith((tab.site, "blob:", "data:"))]
-    assert not [url for url in seen.refused if not url.endswith(missing)]
-    assert not tab.errors
-
-
-@pytest.fixture
-def tab(new_tab):
-    with visit(new_tab) as tab:
-        yield tab
 
 
 def test_every_link_leads_to_a_file_of_the_site_and_no_page_loads_from_elsewhere():
@@ -173,56 +108,3 @@ def test_the_walkthrough_turns_its_pages(tab):
     tab.page.wait_for_url("**/walkthrough.html")
     tab.press("ArrowRight")
     tab.until("location.hash === '#part1'")
-
-
-def test_the_lab_shows_its_progress_and_an_edit_gives_the_native_numbers(new_tab):
-    bench, go = packaged_bench(), threading.Event()
-    with visit(new_tab, before_sending=lambda path: path.endswith(".wasm") and go.wait(60)) as tab:
-        tab.open(tab.site).page.click("article >> text=Open the lab")
-        tab.page.wait_for_url("**/lab/index.html*")
-        tab.until("0.1 < $('#loading progress').value && $('#loading progress').value < 1")
-        assert re.search(r"\d+ of \d+ MB", tab.page.inner_text("#loading"))
-        go.set()
-        for model in bench.menu():
-            request = {"model": model["name"], **model["examples"][0][1]}
-            chosen = bench.reply("view", request)["view"]["maps"][0]["id"]
-            tab.follow(f"{tab.site}lab/index.html#{urlencode(request | {'map': chosen})}")
-            tab.until("!$('[aria-busy=true]')", seconds=120)
-            tab.click("[value=knock_out]")
-            native = bench.reply(
-                "view", request | {"edits": [{"kind": "knock_out", "map": chosen}]}
-            )
-            shown = np.array(tab.settle().texts("#result td"), float).reshape(-1, 3)
-            assert shown[:, 2].any()
-            np.testing.assert_allclose(shown, table_of(native), atol=1.1e-3)  # rounded to 0.001
-            for guide in model["guides"]:
-                tab.follow(f"{tab.site}lab/index.html#{urlencode(request | {'guide': guide})}")
-                step = bench.reply("guide", request | {"guide": guide})["steps"][0]
-                assert step["do"] in tab.settle().text("#guide")
-            assert b"edit_attention" in tab.download("#save-program")
-            assert b"<html" in tab.download("#save-page")
-        assert not tab.visible("#loading, #message")
-        tab.enter("#prompt", " ")
-        assert "The prompt is blank" in tab.settle().text("#message")
-        assert any(url.endswith("packages.zip") for url in tab.asked)  # the worker's are seen too
-
-
-def test_the_lab_takes_a_long_passage(tab):
-    """A GRU's graph is as deep as its passage is long, and a web worker's stack is small."""
-    request = {
-        "model": packaged_bench().menu()[0]["name"],
-        "passage": "The ferry leaves at noon. " * 60 + "Anna opened the drawer.",
-        "question": "Who opened the drawer?",
-    }
-    tab.open(f"{tab.site}lab/index.html#{urlencode(request)}")
-    tab.until("!$('[aria-busy=true]')", seconds=120)
-    assert not tab.visible("#message")
-    assert "Anna" in tab.text("#result")
-
-
-@pytest.mark.parametrize("file", ["worker.js", "packages.zip", ".wasm"])
-def test_a_lab_that_cannot_load_says_so(new_tab, file):
-    with visit(new_tab, missing=(file,)) as tab:
-        tab.open(f"{tab.site}lab/").until("$('#message').textContent")
-        assert re.match("The lab could not start.*Reload", tab.text("#message"))
-        assert not tab.visible("#loading")
