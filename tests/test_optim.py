@@ -5,6 +5,7 @@ import pytest
 
 import minirc
 from minirc import Tensor, nn, optim
+from minirc.optim import bundles
 
 MAKERS = [lambda p: optim.SGD(p, 0.1, momentum=0.5), lambda p: optim.Adam(p, np.float64(0.1))]
 
@@ -222,3 +223,31 @@ def test_a_state_in_which_adam_had_an_lstms_matrices_loads_into_muon():
     (optimizer := optim.Muon(model, 0.1, 0.1)).load_state_dict(state)
     for parameter, own in zip(optimizer.parameters, optimizer.state, strict=True):
         np.testing.assert_array_equal(*own.values(), parameter.data)
+
+
+def test_a_step_without_any_gradient_says_so_and_its_advice_works():
+    model = nn.MultiheadAttention(4, 2)
+    optimizer = optim.SGD(model.parameters(), 0.1)
+    with pytest.warns(UserWarning, match="no parameter has a gradient. Call zero_grad") as caught:
+        optimizer.step()
+    assert caught[0].filename == __file__
+    nn.add_lora(model, 2)
+    model(Tensor(np.ones((1, 2, 4), np.float32)))[0].sum().backward()
+    with pytest.warns(UserWarning, match="all frozen.*make a new one"):
+        optimizer.step()
+    optim.SGD(model.parameters(), 0.1).step()
+    assert model.output.up.data.any()
+
+
+def test_the_cosine_schedule():
+    found = [optim.cosine_schedule(progress, 0.2) for progress in (0, 1 / 3, 0.5, 1)]
+    assert found == pytest.approx([1, 0.8, 0.6, 0.2])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_joined_arrays_each_start_at_a_multiple_of_256_bytes(dtype):
+    arrays = [np.ones(shape, dtype) * len(shape) for shape in [(3,), (2, 64), (5, 7), (1,)]]
+    row = bundles.joined(arrays)
+    for view, array in zip(bundles.parted(row, [x.shape for x in arrays]), arrays, strict=True):
+        np.testing.assert_array_equal(view, array, strict=True)
+        assert (view.ctypes.data - row.ctypes.data) % 256 == 0

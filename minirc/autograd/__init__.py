@@ -1,6 +1,7 @@
 """Reverse-mode automatic differentiation. Start reading at tensor.py, then graph.py."""
 
 from minirc.autograd import methods  # noqa: F401 (it attaches a Tensor's methods)
+from minirc.autograd.arithmetic import matmul
 from minirc.autograd.elementwise import exp, log, relu, sigmoid, sqrt, tanh
 from minirc.autograd.further.arranging import (
     broadcast_to,
@@ -22,12 +23,15 @@ from minirc.autograd.further.numeric import (
     clip,
     cos,
     cumsum,
+    elu,
     logsumexp,
     maximum,
     mean,
     minimum,
+    silu,
     sin,
     std,
+    topk,
     var,
 )
 from minirc.autograd.probabilities import log_softmax, softmax
@@ -50,6 +54,7 @@ __all__ = [
     "cos",
     "cumsum",
     "einsum",
+    "elu",
     "exp",
     "expand_dims",
     "fast",
@@ -58,6 +63,7 @@ __all__ = [
     "log",
     "log_softmax",
     "logsumexp",
+    "matmul",
     "maximum",
     "mean",
     "minimum",
@@ -72,6 +78,7 @@ __all__ = [
     "roll",
     "seed",
     "sigmoid",
+    "silu",
     "sin",
     "softmax",
     "split",
@@ -82,6 +89,7 @@ __all__ = [
     "swapaxes",
     "take_along_axis",
     "tanh",
+    "topk",
     "var",
     "where",
     "zeros",

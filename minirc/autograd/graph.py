@@ -95,8 +95,25 @@ def starting_gradient(output: Tensor, grad: Any, caller: str = "backward()") -> 
     return upstream.astype(output.dtype, copy=False)
 
 
+_written: dict[int, int] = {}  # when each block of memory was last written to, the latest last
+
+
+def overwrite(x: Tensor, key: Any, values: Array) -> None:
+    """x[key] = values. Its slices, reshapes and `detach()` share its memory, and change with it."""
+    x.data[key] = values
+    x.data = x.data  # gives it a new version
+    _written.pop(_memory_of(x), None)
+    _written[_memory_of(x)] = x.version
+
+
+def _memory_of(x: Tensor) -> int:
+    base = getattr(x.data, "base", None)
+    return id(x.data if base is None else base)
+
+
 def check_unspent(tensors: Iterable[Tensor]) -> None:
-    """Refuse a graph that was freed, or whose inputs have changed, before any gradient flows."""
+    """Refuse a graph that was freed, or whose values have changed, before any gradient flows."""
+    last_write = next(reversed(_written.values()), 0)
     for tensor in tensors:
         if (node := tensor.node) is None:
             continue
@@ -113,11 +130,14 @@ def check_unspent(tensors: Iterable[Tensor]) -> None:
                 "again, or call backward(retain_graph=True) the first time. A state that is "
                 "carried from one step to the next needs .detach()."
             )
+        is_changed = last_write > node.time and any(
+            _written.get(_memory_of(x), 0) > node.time for x in (tensor, *node.inputs)
+        )
         for x in node.inputs:
-            if x.version > node.time:
+            if is_changed or x.version > node.time:
                 raise RuntimeError(
-                    f"an input of {node.primitive.name} was changed after the forward pass. Call "
-                    "backward() before you update the parameters, or run the forward pass again."
+                    f"a Tensor that {node.primitive.name} needs was changed after the forward "
+                    "pass. Call backward() before you change it, or run the forward pass again."
                 )
 
 

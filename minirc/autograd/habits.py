@@ -1,6 +1,6 @@
 """Habits from Python and PyTorch: each does what one expects of it, or says what to write.
 
-`p -= step` and `p[0] = 1` change a Tensor in place, but only in a `no_grad()` block. Elsewhere, and
+`v *= 0.9` and `p[0] = 1` change a Tensor in place, but only in a `no_grad()` block. Elsewhere, and
 inside any layer that such a block calls, `h += x` means `h = h + x`: it makes a new Tensor, and
 leaves the old one to the graph.
 """
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from minirc.autograd.graph import overwrite
 from minirc.autograd.support.guards import callers_instruction
 from minirc.autograd.support.indexing import as_index
 from minirc.autograd.support.modes import recording, updating
@@ -40,17 +41,24 @@ def in_place(how: Callable[[Any, Any], Any]) -> Callable[[Any, Operand], Tensor]
     def update(x: Tensor, other: Any) -> Tensor:
         result = how(x, other)
         is_parameter = x.node is None and (x.requires_grad or type(x) is not Tensor)
-        if is_parameter and result.shape == x.shape:
-            if updating.get() and not recording.get():
-                x.data = result.data.astype(x.dtype, copy=False)
-                return x
-            like_a_step = x.grad is not None and isinstance(other, np.ndarray | np.generic)
-            if recording.get() and like_a_step and other.shape == x.shape:
-                warnings.warn(
-                    "this makes a new Tensor, and leaves the parameter as it was; to move the "
-                    "parameter, do it inside `with minirc.no_grad():`",
-                    stacklevel=2,
+        if updating.get() and not recording.get():
+            if result.shape != x.shape:
+                raise ShapeError(
+                    f"a Tensor of shape {x.shape} cannot hold a result of shape {result.shape} in "
+                    "place. For a new Tensor, write `a = a + b`, not `a += b`"
                 )
+            if is_parameter or not getattr(x.data.flags, "writeable", True):
+                x.data = result.data.astype(x.dtype, copy=False)  # as an optimizer's step does
+            else:
+                overwrite(x, ..., result.data)
+            return x
+        has_step = isinstance(other, np.ndarray | np.generic) and other.shape == x.shape
+        if is_parameter and has_step and x.grad is not None and recording.get():
+            warnings.warn(
+                "this makes a new Tensor, and leaves the parameter as it was; to move the "
+                "parameter, do it inside `with minirc.no_grad():`",
+                stacklevel=2,
+            )
         return result
 
     return update
@@ -63,8 +71,7 @@ def set_entries(x: Any, key: Any, value: Operand) -> None:
             "minirc.where, masked_fill, stack or concatenate; or, to set the entries of a leaf "
             "such as a parameter, assign inside `with minirc.no_grad():`"
         )
-    x.data[as_index(key, x.data)] = as_tensor(value, x).data
-    x.data = x.data  # marks it as changed
+    overwrite(x, as_index(key, x.data), as_tensor(value, x).data)
 
 
 def instead(advice: str) -> property:

@@ -52,8 +52,9 @@ def _as_method(module: ModuleType, name: str) -> Callable[..., Any]:
 
 for module, names in {
     graph: ["backward"],
+    arithmetic: ["matmul"],
     elementwise: ["exp", "log", "sqrt", "tanh", "sigmoid", "relu"],
-    numeric: ["abs", "sin", "cos", "min", "var", "std", "clip", "cumsum"],
+    numeric: ["abs", "sin", "cos", "min", "var", "std", "clip", "cumsum", "topk"],
     arranging: ["squeeze", "swapaxes", "repeat"],
 }.items():
     for name in names:
@@ -69,6 +70,12 @@ def method(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def detach(self: Tensor) -> Tensor:
     """The same values, cut off from the graph."""
     return Tensor(self.data)
+
+
+@method
+def clone(self: Tensor) -> Tensor:
+    """A copy with memory of its own. Gradients flow back to the original."""
+    return self * 1
 
 
 @method

@@ -65,9 +65,10 @@ def _shifted(x: Array, axis: int, mask: Mask | None) -> Array:
 def checked_mask(mask: Mask, x: Array) -> Mask:
     mask = as_mask(mask)
     if not broadcasts_to(mask.shape, x.shape):
+        gap = "None, " * (x.ndim - 2)
         raise ShapeError(
             f"softmax mask has shape {mask.shape}, expected one that broadcasts to the "
-            f"scores' {x.shape}; a (batch, keys) mask needs mask[:, None, :]"
+            f"scores' {x.shape}" + f"; a (batch, keys) mask needs mask[:, {gap}:]" * (x.ndim > 2)
         )
     return mask
 

@@ -3,7 +3,7 @@
 from minirc.optim.adamw import AdamW
 from minirc.optim.descent import SGD, Adam, Optimizer
 from minirc.optim.muon import Muon
-from minirc.optim.pacing import clip_grad_norm, cooldown_schedule, warmup_schedule
+from minirc.optim.pacing import clip_grad_norm, cooldown_schedule, cosine_schedule, warmup_schedule
 
 __all__ = [
     "SGD",
@@ -13,5 +13,6 @@ __all__ = [
     "Optimizer",
     "clip_grad_norm",
     "cooldown_schedule",
+    "cosine_schedule",
     "warmup_schedule",
 ]

@@ -12,18 +12,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from minirc.autograd import Array, Tensor, array_module
 from minirc.autograd.support import random
-from minirc.autograd.support.device import agree, device_of
+from minirc.autograd.support.device import agree, constant, device_of
 
 Update = tuple[Tensor, Array, dict[str, Any], dict[str, Any]]  # parameter, gradient, state, group
 Shape = tuple[int, ...]
 
+ALIGNED = 128  # entries, 256 bytes or more. cuBLAS may round differently at other addresses
 MOST_PADDED = 2**22  # entries in a stack of Muon's matrices that are padded to one shape
 
 
@@ -60,10 +61,9 @@ class Bundle:
         self.update: Update = theta, self.joined(grads), state, groups[0]
 
     def joined(self, arrays: Sequence[Array]) -> Array:
-        rows = [x.ravel() for x in arrays]
         if self.places is None:
-            return np.concatenate(rows)
-        return np.concatenate([*rows, np.zeros_like(rows[0][:1])]).take(self.places)
+            return joined(arrays)
+        return joined([*arrays, np.zeros_like(arrays[0].ravel()[:1])]).take(self.places)
 
     def parted(self, joined: Array) -> list[Array]:
         return parted(joined if self.places is None else joined.take(self.back), self.shapes)
@@ -90,10 +90,22 @@ class Bundle:
                 own[name] = share
 
 
+def joined(arrays: Sequence[Array]) -> Array:
+    """The arrays in one row. Zeros in between make each start as aligned as a new array would."""
+    rows, zeros = [], constant(np.zeros(ALIGNED, arrays[0].dtype), arrays[0])
+    for x in arrays:
+        rows += [x.ravel(), zeros[: -x.size % ALIGNED]] if x.size % ALIGNED else [x.ravel()]
+    return np.concatenate(rows)
+
+
 def parted(row: Array, shapes: Sequence[Shape]) -> list[Array]:
-    """Views of `row`, one after the other, with these shapes."""
-    seams = pairwise(accumulate(map(math.prod, shapes), initial=0))
-    return [row[a:b].reshape(shape) for (a, b), shape in zip(seams, shapes, strict=True)]
+    """The inverse of `joined`: views of `row` with these shapes."""
+    starts = zip(_starts(shapes), shapes, strict=False)
+    return [row[start : start + math.prod(shape)].reshape(shape) for start, shape in starts]
+
+
+def _starts(shapes: Sequence[Shape]) -> list[int]:
+    return [0, *accumulate(size + -size % ALIGNED for size in map(math.prod, shapes))]
 
 
 def _alike(updates: list[Update], parts: dict[Tensor, int]) -> list[list[Update]]:
@@ -138,7 +150,7 @@ def _side_by_side(xp: Any, layout: tuple[tuple[Shape, int], ...]) -> tuple[Array
     what `orthogonalised` makes of it.
     """
     shapes = [shape for shape, _ in layout]
-    size = sum(map(math.prod, shapes))
+    size = _starts(shapes)[-1]
     numbered = zip(parted(np.arange(size, dtype=np.int32), shapes), layout, strict=True)
     matrices = [m for whole, (_, count) in numbered for m in np.split(whole, count, axis=1)]
     matrices = [m.T if m.shape[0] > m.shape[1] else m for m in matrices]
@@ -146,6 +158,6 @@ def _side_by_side(xp: Any, layout: tuple[tuple[Shape, int], ...]) -> tuple[Array
     places = np.full((rows, len(matrices), columns), size, np.int32)
     for i, m in enumerate(matrices):
         places[: m.shape[0], i, : m.shape[1]] = m
-    back = np.empty(size + 1, np.int32)
+    back = np.zeros(size + 1, np.int32)
     back[places.ravel()] = np.arange(places.size, dtype=np.int32)
     return xp.asarray(places.reshape(rows, -1)), xp.asarray(back[:size])

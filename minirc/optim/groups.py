@@ -1,5 +1,6 @@
 """An optimizer's bookkeeping: its parameters, their groups, and saving what it remembers."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -82,6 +83,17 @@ class Groups:
         members = [id(p) for group in self.param_groups for p in self._checked(group)["params"]]
         if members != list(map(id, self.parameters)):
             raise ValueError("an optimizer's parameters cannot change; make a new optimizer")
+        if all(p.grad is None for p in self.parameters):
+            frozen = not any(p.requires_grad for p in self.parameters)
+            advice = (
+                "They are all frozen. If you have added LoRA or other layers since you made the "
+                "optimizer, make a new one from model.parameters()"
+                if frozen
+                else "Call zero_grad(), loss.backward() and step() in that order, and make the "
+                "optimizer from the parameters of the model that gives the loss"
+            )
+            notice = f"step() changed nothing, as no parameter has a gradient. {advice}"
+            warnings.warn(notice, stacklevel=3)
         states, block = iter(self.state), fusing.get()
         try:
             for group in self.param_groups:

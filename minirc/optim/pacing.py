@@ -7,7 +7,7 @@ import numpy as np
 
 from minirc.autograd import Array, Tensor
 from minirc.autograd.support.device import device_of
-from minirc.optim.bundles import parted
+from minirc.optim.bundles import joined, parted
 
 
 def clip_grad_norm(parameters: Iterable[Tensor], max_norm: float) -> float:
@@ -21,14 +21,14 @@ def clip_grad_norm(parameters: Iterable[Tensor], max_norm: float) -> float:
     owned = {p: p.grad for p in parameters if p.grad is not None}
     grads = list(owned.values())
     # On a GPU they are joined, so that the host waits for one number and not for each of many.
-    joined = {(device_of(grad), grad.dtype.char) for grad in grads} == {("cuda", "f")}
-    if joined:
-        grads = [np.concatenate([grad.ravel() for grad in grads])]
+    is_joined = {(device_of(grad), grad.dtype.char) for grad in grads} == {("cuda", "f")}
+    if is_joined:
+        grads = [joined(grads)]
     norm = math.sqrt(sum(map(_sum_of_squares, grads)))
     if max_norm < norm < math.inf:
         for grad in grads:
             grad *= max_norm / norm
-        if joined:
+        if is_joined:
             for p, grad in zip(owned, parted(grads[0], [p.shape for p in owned]), strict=True):
                 p.grad = grad
     return norm
@@ -51,6 +51,19 @@ def warmup_schedule(step: int, warmup_steps: int) -> float:
     if step < 1 or warmup_steps < 1:
         raise ValueError(f"steps count from 1, got step {step} and warmup_steps {warmup_steps}")
     return min(step / warmup_steps, math.sqrt(warmup_steps / step))
+
+
+def cosine_schedule(progress: float, floor: float = 0.0) -> float:
+    """A factor on the learning rate that falls along half a cosine wave, from 1 to `floor`.
+
+    `progress` goes from 0 to 1: it is step / steps. PyTorch's is `CosineAnnealingLR`.
+    """
+    if not (0 <= progress <= 1 and 0 <= floor <= 1):
+        raise ValueError(
+            f"progress and floor are from 0 to 1, got {progress} and {floor}; "
+            "for a step, pass step / steps"
+        )
+    return floor + (1 - floor) * (1 + math.cos(math.pi * progress)) / 2
 
 
 def cooldown_schedule(progress: float, share: float) -> float:

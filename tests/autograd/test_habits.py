@@ -3,12 +3,14 @@
 import copy
 import operator
 import pickle
+import re
 
 import numpy as np
 import pytest
 
 import minirc
 from minirc import ShapeError, Tensor, nn, optim
+from minirc.autograd.habits import INSTEAD
 from minirc.autograd.support.device import to_device
 
 
@@ -225,3 +227,105 @@ def test_a_tensor_that_should_be_a_parameter_is_named():
         model.extra = [stray]
         with pytest.warns(UserWarning, match=r"Linear\.extra\.0 .*nn\.Parameter"):
             model.parameters()
+
+
+def test_any_tensor_is_updated_in_place_under_no_grad(device):
+    velocities = [minirc.zeros(2, device=device), minirc.zeros(2, 2, device=device)]
+    with minirc.no_grad():
+        for _ in range(2):
+            for v in velocities:
+                v *= 0.5
+                v += np.array([1, 2])
+        for row in velocities[1]:
+            row -= 1
+        with pytest.raises(ShapeError, match="write `a = a \\+ b`"):
+            velocities[0] += velocities[1]
+    assert [v.tolist() for v in velocities] == [[1.5, 3], [[0.5, 2], [0.5, 2]]]
+
+
+ALIASES = {
+    "itself": lambda x: x,
+    "detach": lambda x: x.detach(),
+    "slice": lambda x: x[1:],
+    "reshape": lambda x: x.reshape(2, 1).T,
+    "array": lambda x: Tensor(x.data),
+}
+
+
+@pytest.mark.parametrize("alias", ALIASES)
+@pytest.mark.parametrize("changed", ["leaf", "constant", "result"])
+@pytest.mark.parametrize("how", [operator.imul, lambda x, n: x.detach().__setitem__(0, n)])
+def test_a_graph_that_used_the_old_values_is_refused(alias, changed, how):
+    x, constant = leaf([1.0, 2.0]), Tensor([3.0, 4.0])
+    result = (x * constant[::-1]).exp()
+    with minirc.no_grad():
+        how(ALIASES[alias]({"leaf": x, "constant": constant, "result": result}[changed]), 0.5)
+    with pytest.raises(RuntimeError, match="changed after the forward pass"):
+        result.backward([1, 1])
+    (x * constant).sum().backward()  # as the message advises
+    assert x.grad.tolist() == constant.tolist()
+
+
+def test_a_clone_has_its_own_values_and_passes_its_gradient_on():
+    w = leaf([1.0, 2.0])
+    loss = (w + w.clone()).sum()
+    with minirc.no_grad():
+        average = w.clone()
+        average *= 0
+    loss.backward()
+    assert (w.grad.tolist(), w.tolist(), average.tolist()) == ([2, 2], [1, 2], [0, 0])
+
+
+def test_topk_elu_silu_and_matmul(device):
+    x = leaf([[1.0, -2.0, 300.0], [5.0, 4.0, 4.0]]).to(device)
+    values, indices = x.topk(2)
+    assert (values.tolist(), indices.tolist()) == ([[300, 1], [5, 4]], [[2, 0], [0, 1]])
+    assert minirc.topk(x, 1, 0, largest=False).values.tolist() == [[1, -2, 4]]
+    with pytest.raises(ValueError, match="from 0 to 3"):
+        x.topk(4)
+    np.testing.assert_allclose(minirc.elu(x[0], 2).numpy(), [1, 2 * np.expm1(-2), 300], 1e-6)
+    np.testing.assert_allclose(minirc.silu(x[0]).numpy(), [0.7310586, -0.2384058, 300], 1e-6)
+    assert x.matmul(x.T).tolist() == minirc.matmul(x, x.T).tolist() == (x @ x.T).tolist()
+    minirc.gradcheck(lambda x: minirc.elu(x.topk(3).values) * minirc.silu(x), [-1.0, 0.5, -3.0])
+
+
+@pytest.mark.parametrize("name", INSTEAD)
+def test_what_is_advised_in_place_of_a_pytorch_method_runs(name):
+    x = leaf([[1.0, 2.0]])
+    with pytest.raises(AttributeError) as error:
+        getattr(x, name)
+    given = {"shape": (1, 2), "axes": (1, 0), "axis": 1, "indices": [[1]], "low": 0, "high": 1}
+    eval(str(error.value).partition(": use ")[2], {"x": x, "minirc": minirc, **given})
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        ("minirc.softmax(x, mask=[1, 0])", "minirc.softmax(x, mask=«np.asarray(mask) != 0»)"),
+        ("minirc.softmax(x, mask=x)", "minirc.softmax(x, mask=«x != 0»)"),
+        ("minirc.softmax(scores, mask=keep)",
+         "mask = keep; minirc.softmax(scores, -1, «mask[:, None, None, :]»)"),
+        ("x[Tensor([1])]", "x[Tensor([1])«.numpy().astype(int)»]"),
+        ("x.astype(int)", "x«.numpy().astype(»int)"),
+        ("np.array([x, x])", "«minirc.stack»([x, x])"),
+        ("scores.transpose(1, 2)", "scores«.swapaxes(1, 2)»"),
+        ("a, b = x.reshape(2, 1).max(1)", "a, b = «list(»x.reshape(2, 1).max(1))"),
+        ("x.backward()", "x«.sum()».backward()"),
+        ("(y := (x * x).sum()).backward(); y.backward()",
+         "(y := (x * x).sum()).«backward(retain_graph=True)»; y.backward()"),
+        ("x[0] = 1", "«with minirc.no_grad():» x[0] = 1"),
+        ("Tensor(2, 3)", "«minirc.zeros»(2, 3)"),
+        ("optim.SGD([x * 2], 1)", "x = x * 2; optim.SGD([«nn.Parameter(x.data)»], 1)"),
+        ("optim.SGD(model, 1)", "optim.SGD(«model.parameters()», 1)"),
+        ("optim.cosine_schedule(3, 10)",
+         "step, steps = 3, 10; optim.cosine_schedule(«step / steps»)"),
+    ],
+)  # fmt: skip
+def test_an_errors_advice_works_when_it_is_followed(mistake, advice):
+    """The part between « and » stands in the message."""
+    names = globals() | {"x": leaf([1.0, 2.0]), "mask": [1, 0], "model": nn.Linear(1, 1)}
+    names |= {"scores": minirc.ones(3, 2, 4, 5), "keep": np.ones((3, 5), bool)}
+    before, quoted, after = re.split("[«»]", advice)
+    with pytest.raises((TypeError, ValueError, RuntimeError), match=re.escape(quoted)):
+        exec(mistake, dict(names))
+    exec(before + quoted + after, names)

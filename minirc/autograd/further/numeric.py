@@ -1,10 +1,10 @@
 """Functions of each entry, and statistics along axes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minirc.autograd.further.arranging import broadcast_to
+from minirc.autograd.further.arranging import broadcast_to, take_along_axis
 from minirc.autograd.habits import EXTREMES, not_a_pair
 from minirc.autograd.interface import Axis
 from minirc.autograd.shaping import stack, where
@@ -45,6 +45,19 @@ def abs(x: Operand) -> Tensor:
     """|x|, whose slope is taken to be 0 at 0."""
     x = as_tensor(x)
     return x * np.sign(x.data)
+
+
+def silu(x: Operand) -> Tensor:
+    """x·σ(x), a smooth ReLU that is also called Swish."""
+    x = as_tensor(x)
+    return x * x.sigmoid()
+
+
+def elu(x: Operand, alpha: float = 1.0) -> Tensor:
+    """x where x > 0, and α·(eˣ - 1) elsewhere."""
+    x = as_tensor(x)
+    above = x > 0
+    return where(above, x, alpha * (where(above, 0, x).exp() - 1))  # a large x would overflow exp
 
 
 def maximum(a: Operand, b: Operand) -> Tensor:
@@ -93,6 +106,21 @@ def max(x: Operand, axis: Axis = None, keepdims: bool = False) -> Tensor:
 def min(x: Operand, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The smallest value along these axes, or of all the entries. A tie shares the gradient."""
     return not_a_pair(-(-as_tensor(x)).max(axis, keepdims), EXTREMES)
+
+
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Array  # NumPy integers, which have no gradient
+
+
+def topk(x: Operand, k: int, axis: int = -1, largest: bool = True) -> TopK:
+    """The k largest values along an axis, largest first, and their indices, like `torch.topk`."""
+    x = as_tensor(x)
+    order = np.argsort(-x.numpy() if largest else x.numpy(), axis, kind="stable")
+    if not 0 <= k <= order.shape[axis]:
+        raise ValueError(f"topk: k must be from 0 to {order.shape[axis]}, got {k}")
+    indices = order.take(range(k), axis)
+    return TopK(take_along_axis(x, indices, axis), indices)
 
 
 def var(x: Operand, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:

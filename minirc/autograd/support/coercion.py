@@ -53,8 +53,8 @@ def as_constant(operation: str, keyword: str, value: Any) -> Any:
     """A primitive's keyword. Masks and indices are copied, for the reason in `as_operand`."""
     if hasattr(value, "requires_grad"):
         raise TypeError(
-            f"{operation}: `{keyword}` gets no gradient, so it takes an array, not a Tensor; "
-            "a comparison such as `x != 0` makes a mask, and .numpy() gives the values"
+            f"{operation}: `{keyword}` gets no gradient, so it takes an array, not a Tensor. "
+            "`x != 0` makes a mask, .numpy().astype(int) an index, and .numpy() gives the values"
         )
     return _copied(value) if recording.get() else value
 

@@ -22,7 +22,7 @@ def as_mask(mask: Any, x: Array | None = None) -> Mask:
     if array.dtype != np.bool_:
         raise TypeError(
             f"a mask is a boolean array in which True keeps, not {array.dtype}; "
-            "for a mask of ones and zeros, pass `mask != 0`"
+            "for a mask of ones and zeros, pass `np.asarray(mask) != 0`"
         )
     return array
 
