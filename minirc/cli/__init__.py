@@ -12,9 +12,11 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from minirc import __version__
 from minirc.errors import InputError
+from minirc.files.writing import check_not_model, check_writable
 
 __all__ = ["main"]
 
@@ -35,6 +37,7 @@ COMMANDS = {
     "export": "write a model as a folder that Hugging Face's transformers opens",
     "lab": "serve a page on which you edit the attention and see how the answer changes",
 }
+OUTPUTS = ("out", "html", "plot", "worksheet")  # the arguments that name what a command writes
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     args = _parse(sys.argv[1:] if argv is None else list(argv))
     try:
+        _check_outputs(args)
         with _notices_on_stderr():
             status = args.run(args) or 0
         sys.stdout.flush()
@@ -72,6 +76,19 @@ def _parse(argv: list[str]) -> argparse.Namespace:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser.parse_args(argv)
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    """Before any work: no output may replace a file that the command reads."""
+    for name in OUTPUTS:
+        path = getattr(args, name, None)
+        if path is not None and not (name == "out" and os.path.isdir(path)):
+            others = [x for key, x in vars(args).items() if key not in (name, "command", "action")]
+            words = [word for x in others for word in (x if isinstance(x, list) else [x])]
+            check_writable(
+                path, [os.path.expanduser(x) for x in words if isinstance(x, str | Path)]
+            )
+            check_not_model(path)
 
 
 class _AboveTheBars(logging.Handler):

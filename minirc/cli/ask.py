@@ -7,7 +7,6 @@ from dataclasses import asdict
 
 from minirc.cli import flags
 from minirc.errors import InputError
-from minirc.files.writing import check_writable
 from minirc.reader import Answer, Reader
 from minirc.squad import read_text
 from minirc.viz.answer_page import save_page
@@ -39,8 +38,6 @@ def run(args: argparse.Namespace) -> None:
             "give --model once, and look at each member in turn"
         )
     context = read_text(args.context_file) if args.context is None else args.context
-    if args.html is not None:
-        check_writable(args.html, inputs=[args.context_file, *args.model, *args.plugin])
     with flags.engine(args):
         reader = flags.load_reader(args)
         if isinstance(reader, Reader):

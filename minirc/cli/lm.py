@@ -8,7 +8,6 @@ import numpy as np
 
 from minirc.autograd import Array, fast
 from minirc.cli import flags, runs
-from minirc.files.writing import check_writable
 from minirc.lm import LanguageModel, head_scores, train
 from minirc.lm.corpus import read_corpus
 from minirc.lm.evaluation import evaluate_blocks
@@ -108,8 +107,6 @@ def _generate(args: argparse.Namespace) -> None:
     sampling = runs.given_fields(args, Sampling)
     stop = [*args.stop, *(text.replace(r"\n", "\n") for text in args.stop)]  # as typed, or as meant
     Sampling(**sampling)  # a mistyped flag should not wait for a download
-    if args.html is not None:
-        check_writable(args.html, inputs=[args.model, *args.plugin])
     [lm] = flags.open_models(args, [args.model], LanguageModel)
     with flags.knocked_out(lm.model, args) as edits:
         pieces = lm.stream(args.prompt, args.tokens, stop=stop, **sampling)
@@ -127,8 +124,6 @@ def _generate(args: argparse.Namespace) -> None:
 
 
 def _heads(args: argparse.Namespace) -> None:
-    if args.plot is not None:
-        check_writable(args.plot, inputs=[args.model, *args.plugin])
     [lm] = flags.open_models(args, [args.model], LanguageModel)
     with flags.knocked_out(lm.model, args), fast():
         scores = head_scores(lm, seed=args.seed)

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_writable(args.out, inputs=[args.file, *args.model])
+    check_writable(args.out)
     questions = read_questions(args.file)
     with flags.engine(args):
         reader = flags.load_reader(args)

@@ -4,11 +4,13 @@ import argparse
 import logging
 from pathlib import Path
 
-from minirc.files.writing import write_json
+from minirc.files.writing import check_writable, write_json
 from minirc.squad import read_questions
 from minirc.squad.statistics import ALPHABET_SIZE, Statistics, measure
 
 logger = logging.getLogger(__name__)
+
+FILES = ("distributions.png", "characters.png", "stats.json")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    for name in FILES if args.out else ():
+        check_writable(args.out / name, [args.file])
     questions = read_questions(args.file)
     statistics = measure(questions)
     unanswered = sum(not question.answers for question in questions)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ from minirc.errors import InputError
 PathLike = str | os.PathLike[str]
 
 RETRY_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+MODEL_FILES = r"(.*config|tokenizer|.*\.index|special_tokens_map)\.json|metrics\.jsonl|.*\.jinja"
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
@@ -33,6 +35,16 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
             probe.unlink()
     elif any(other and os.path.exists(other) and target.samefile(other) for other in inputs):
         raise InputError(f"{path} is also an input, and would be lost; write to another file")
+
+
+def check_not_model(path: PathLike) -> None:
+    """A model and a plugin bring files that no argument names: a LoRA's base, a neighbour."""
+    for file in (Path(path), Path(path).resolve()):
+        in_a_model = re.fullmatch(MODEL_FILES, file.name) and any(file.parent.glob("*.safetensors"))
+        if file.is_file() and (file.suffix in (".py", ".safetensors") or in_a_model):
+            raise InputError(
+                f"{path} is part of a model or its code, and would be lost; write to another file"
+            )
 
 
 @contextmanager
