@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +24,12 @@ from minirc.squad.downloads import cached
 from minirc.squad.examples import hold_out, training_examples
 from minirc.training.launch import Options, Task
 from minirc.training.run import Files, Record
+from minirc.training.settings import LENGTHS
 from minirc.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
+
+FEWEST_STEPS = 100  # of fine-tuning, by default, however small the file
 
 Split = tuple[list[Question], list[Question]]
 
@@ -70,7 +75,7 @@ class ReadingTask(Task):
         if "model" in options:
             why = "--model brings its own layers and word vectors, so leave out {}"
             refuse(options, ["preset", *names_of(ReaderConfig)], why)
-            return {"epochs": fine_tuning.EPOCHS} | fine_tuning.RECIPE
+            return fine_tuning.RECIPE
         return {"preset": "bidaf"} | RECIPES.get(options.get("preset", ""), {})
 
     def new(
@@ -106,6 +111,13 @@ class ReadingTask(Task):
             )
         (questions, held_out), fingerprint = self.read(files)
         reader.model.to(device)
+        if all(getattr(settings, name) is None for name in LENGTHS):
+            steps = fine_tuning.EPOCHS * math.ceil(len(questions) / settings.batch_size)
+            settings = (
+                replace(settings, steps=FEWEST_STEPS)
+                if steps < FEWEST_STEPS
+                else replace(settings, epochs=fine_tuning.EPOCHS)
+            )
         trainer = self.trainer(reader, (questions, held_out), settings)
         logger.info(
             f"fine-tuning {source} on {trainer.epoch_size:,} questions and scoring on "

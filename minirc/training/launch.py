@@ -17,7 +17,7 @@ from minirc.models.fields import flag, take
 from minirc.models.trained import TrainedModel
 from minirc.training.folder import claimed, explaining_memory
 from minirc.training.run import Files, Record, Run
-from minirc.training.settings import LENGTHS, Settings
+from minirc.training.settings import LENGTHS, MAX_WARMUP, Settings
 from minirc.training.sharing import sharing
 from minirc.training.trainer import Trainer
 
@@ -57,7 +57,8 @@ class Task(ABC):
         if self.base is not None and "model" not in options:
             raise InputError("--base goes with --resume, or with a LoRA run as --model")
         unwanted = LENGTHS if options.keys() & LENGTHS else ()
-        options = {k: v for k, v in self.recipe(options).items() if k not in unwanted} | options
+        recipe = self.recipe(options) | {"max_warmup": 1.0 if "warmup" in options else MAX_WARMUP}
+        options = {name: value for name, value in recipe.items() if name not in unwanted} | options
         settings = self.settings(**take(options, self.settings))
         random.seed(settings.seed)
         return Run(folder, *self.new(files, options, settings, device))

@@ -7,7 +7,7 @@ from minirc.errors import InputError
 from minirc.models.fields import real, validate, whole
 
 LENGTHS = ("epochs", "steps", "minutes")
-DEFAULT_EPOCHS = 5
+DEFAULT_EPOCHS, MAX_WARMUP = 5, 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +26,12 @@ class Settings:
         0.0, "weight decay: each step shrinks a weight by this times its learning rate", least=0
     )
     warmup: int = whole(0, "steps over which the learning rates rise from 0", least=0)
+    max_warmup: float | None = real(
+        None,
+        "the warm-up is made steeper if it would take more than this fraction of the run "
+        f"(default: {MAX_WARMUP}, or 1 if --warmup is given)",
+        most=1,
+    )
     cooldown: float = real(
         0.0, "the final fraction of the run, over which the learning rates fall to 0", 0, 1
     )

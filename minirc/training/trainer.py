@@ -46,6 +46,7 @@ class Trainer(ABC):
             else optim.AdamW(model.parameters(), settings.lr, weight_decay=settings.weight_decay)
         )
         self.steps = 0
+        self._loading = 0.0  # the share of the run's minutes that went by before it trained
         self.workers: Workers | None = None  # other processes that take a part of each batch
 
     def step(self, share_done: float = 0.0) -> tuple[float, int]:
@@ -61,12 +62,19 @@ class Trainer(ABC):
                     f"training stopped at step {self.steps + 1}: the loss is {loss:g} and the "
                     f"gradient's norm {norm:g}. Earlier checkpoints are kept; try a lower --lr"
                 )
-            warmup = min(1, (self.steps + 1) / (settings.warmup + 1))
             cooldown = optim.cooldown_schedule(share_done, settings.cooldown)
-            optimizer.lr = warmup * cooldown * settings.lr
+            optimizer.lr = self.warmup(share_done) * cooldown * settings.lr
             optimizer.step()
         self.steps += 1
         return loss, self.size(batch)
+
+    def warmup(self, share_done: float) -> float:
+        """A factor on the learning rate. It rises to 1 by the step or by the share, if sooner."""
+        settings = self.settings
+        if settings.minutes is not None and self.steps <= 1:
+            self._loading = share_done
+        by_share = (share_done - self._loading) / (settings.max_warmup or math.inf)
+        return min(1, max((self.steps + 1) / (settings.warmup + 1), by_share))
 
     def backward(self, batch: Any) -> float:
         """Fill in each parameter's `.grad`. Returns the loss."""

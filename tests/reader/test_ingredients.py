@@ -134,3 +134,20 @@ def test_a_run_with_every_ingredient_resumes_bit_for_bit(tmp_path, monkeypatch):
         for name in ("whole", "broken")
     ]
     np.testing.assert_equal(*states)
+
+
+@pytest.mark.parametrize(
+    ("options", "shares", "factors"),
+    [
+        ({"steps": 20, "max_warmup": 0.1}, [0, 0.05, 0.1, 0.15], [1 / 31, 0.5, 1, 1]),
+        ({"steps": 4, "max_warmup": 1}, [0, 0.25, 0.5, 0.75], [1 / 31, 0.25, 0.5, 0.75]),
+        ({"steps": 1000, "max_warmup": 0.1}, [0, 0.001, 0.002], [1 / 31, 2 / 31, 3 / 31]),
+        ({"minutes": 1, "max_warmup": 0.1}, [0, 0.5, 0.55, 0.6], [1 / 31, 2 / 31, 0.5, 1]),
+        ({"steps": 4}, [0, 0.25, 0.5], [1 / 31, 2 / 31, 3 / 31]),  # as a released run resumes
+    ],
+)
+def test_no_warm_up_outlasts_its_run_and_loading_does_not_shorten_it(options, shares, factors):
+    trainer = ReaderTrainer(tiny_reader(), EXAMPLES, TrainSettings(warmup=30, lr=1e-3, **options))
+    for share, factor in zip(shares, factors, strict=True):
+        trainer.step(share)
+        assert trainer.optimizer.lr == pytest.approx(1e-3 * factor)

@@ -311,3 +311,10 @@ def test_a_run_killed_again_and_again_ends_where_a_whole_one_does(tmp_path, opti
     train(out, resume=True)
     train(tmp_path / "whole", **options)
     np.testing.assert_equal(outcome(out), outcome(tmp_path / "whole"))
+
+
+def test_a_short_run_has_a_short_warm_up_unless_one_is_given(tmp_path, options):
+    for name, given, most in [("usual", {}, 0.1), ("given", {"warmup": 30}, 1)]:
+        train(tmp_path / name, preset="fast", **options | given | {"steps": 1})
+        saved = json.loads((tmp_path / name / "config.json").read_bytes())["training"]
+        assert (saved["warmup"], saved["max_warmup"]) == (30, most)
