@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from minirc import nn
 from minirc.autograd import Array, fast, no_grad
+from minirc.autograd.support.modes import fusing
 from minirc.errors import InputError
 from minirc.lm.corpus import encoded
 from minirc.lm.language_model import LanguageModel
@@ -53,7 +54,7 @@ def total_loss(model: nn.GPT, ids: Array, progress: bool = False) -> float:
     lasts = np.append(np.arange(size, len(ids) - 1, max(size // 2, 1)), len(ids) - 1)
     new, rows, total = np.diff(lasts, prepend=0), LONGEST // size, 0.0
     firsts: Iterable[int] = range(0, len(lasts), rows)
-    with no_grad(), fast(), evaluating(model):
+    with no_grad(), fast(fusing.get()), evaluating(model):  # an open block goes on
         for i in tqdm(firsts, unit="batch", leave=False, disable=None if progress else True):
             windows = ids[lasts[i : i + rows, None] + np.arange(-size, 1)]  # (B, N + 1)
             is_new = np.arange(size) >= size - new[i : i + rows, None]  # (B, N)
