@@ -15,6 +15,8 @@ from minirc.squad.metrics import evaluate
 from minirc.squad.mistakes import QUESTION_WORDS, question_word
 from minirc.squad.questions import Question
 
+Predictions = Mapping[str, str]
+
 METRICS = {"f1": "F1", "exact_match": "exact match"}
 DRAWS = 2000
 FEWEST = 10  # passages; the draws from fewer vary too little, and would promise too much
@@ -67,8 +69,12 @@ def estimate(values: NDArray[np.float64], passages: NDArray[np.intp]) -> Estimat
     return Estimate(float(values.mean()), interval, int((abs(sums) > 1e-9).sum()))
 
 
-def compare(questions: Sequence[Question], systems: Sequence[Mapping[str, str]]) -> Comparison:
+def compare(
+    questions: Sequence[Question], systems: Sequence[Predictions | list[Predictions]]
+) -> Comparison:
     """Score each system's predictions, and set it against the first. Every question needs answers.
+
+    A system may be a list of predictions, one for each seed, and then gets their mean.
 
     The bootstrap of a gain is paired: it draws from each question's difference, so that a question
     which is hard for both systems adds nothing to the interval.
@@ -78,9 +84,10 @@ def compare(questions: Sequence[Question], systems: Sequence[Mapping[str, str]])
     words = np.array([question_word(question) for question in questions])
     kinds = {word: words == word for word in QUESTION_WORDS if word in words}
 
-    def marks(predictions: Mapping[str, str]) -> dict[str, NDArray[np.float64]]:
-        each = [evaluate([question], predictions) for question in questions]
-        return {metric: np.array([one[metric] for one in each]) for metric in METRICS}
+    def marks(system: Predictions | list[Predictions]) -> dict[str, NDArray[np.float64]]:
+        seeds = system if isinstance(system, list) else [system]
+        each = [[evaluate([question], own) for question in questions] for own in seeds]
+        return {m: np.mean([[one[m] for one in own] for own in each], axis=0) for m in METRICS}
 
     def scores(own: dict[str, NDArray[np.float64]]) -> Scores:
         return Scores(

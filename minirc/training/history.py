@@ -17,7 +17,7 @@ History = list[dict[str, float]]
 
 def read_history(source: PathLike) -> History:
     """The rows of metrics.jsonl, given a run or one of its checkpoints. Others have none."""
-    path = _folder(source) / METRICS
+    path = run_folder(source) / METRICS
     if not path.is_file():
         return []
     try:
@@ -30,15 +30,22 @@ def read_history(source: PathLike) -> History:
     return []
 
 
-def used_as(source: PathLike, file: PathLike) -> str | None:
-    """The flag, such as "--train", under which this run's config.json names `file`, if any."""
+def files_of(source: PathLike) -> dict[str, str]:
+    """The files that a run's config.json names, by their flags."""
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        for role, path in json.loads((_folder(source) / CONFIG).read_bytes())["files"].items():
-            if path and Path(path).exists() and Path(path).samefile(file):
-                return f"--{role}"
-    return None
+        files = json.loads((run_folder(source) / CONFIG).read_bytes())["files"]
+        return {role: path for role, path in files.items() if isinstance(path, str)}
+    return {}
 
 
-def _folder(source: PathLike) -> Path:
+def used_as(source: PathLike, file: PathLike) -> str | None:
+    """The flag, such as "--train", under which the run was given `file`, if any."""
+    found = {role: Path(path) for role, path in files_of(source).items()}
+    return next(
+        (f"--{k}" for k, path in found.items() if path.exists() and path.samefile(file)), None
+    )
+
+
+def run_folder(source: PathLike) -> Path:
     path = Path(source).expanduser()
     return path.parent if path.name in (BEST, LATEST) else path

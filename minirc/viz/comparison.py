@@ -12,48 +12,69 @@ from minirc.squad.comparison import METRICS, Comparison, Estimate
 from minirc.training.history import History
 from minirc.viz.figures import literal, new_figure
 
-LONGEST_NAME = 45  # characters; of a longer path, the end is shown
+LONGEST_NAME = 54  # characters; of a longer one, the middle is left out
 MARKERS = "osD^vPX"
+
+Runs = Sequence[tuple[float, History]]  # of one group: the score and the history of each seed
 
 
 def plot_comparison(
-    comparison: Comparison, names: Sequence[str], histories: Sequence[History]
+    comparison: Comparison | None, names: Sequence[str], groups: Sequence[Runs]
 ) -> Figure:
-    """One colour and marker for each run. The curves are left out if no run has a history."""
-    rows: list[Any] = [["scores", "gains"], ["kinds", "kinds"]]
-    if any(histories):
-        rows.insert(1, ["loss", "f1"])
+    """One colour and marker for each group. Language models have no `comparison` of questions."""
+    rows: list[Any] = [["scores", "gains"], ["kinds", "kinds"]] if comparison else []
+    if any(history for runs in groups for _, history in runs):
+        rows.insert(len(rows) // 2, ["loss", "held out"])
+    if not comparison or max(map(len, groups)) > 1:
+        rows.insert(0, ["seeds", "seeds"])
     figure = new_figure(10, 2.9 * len(rows) + 0.4 + 0.13 * len(names))
-    panels, systems = figure.subplot_mosaic(rows), comparison.systems
+    panels = figure.subplot_mosaic(rows)
 
-    metrics = list(METRICS.values())
+    if comparison:
+        _questions(panels, comparison)
+        note = "The intervals come from resampling passages. They do not cover training's seed."
+        figure.supxlabel(note, fontsize=9, color="0.35")
+    if "seeds" in panels:
+        _seeds(panels["seeds"], groups)
+        panels["seeds"].set(ylabel="F1" if comparison else "bits per byte (less is better)")
+    if "loss" in panels:
+        _curves(panels["loss"], groups, "loss")
+        panels["loss"].set(title="Training loss")
+        _curves(panels["held out"], groups, "f1" if comparison else "held_out_loss")
+        title, unit = (
+            ("F1 on each run's own held-out questions", "%")
+            if comparison
+            else ("Held-out loss, on each run's own tokens", "nats per token")
+        )
+        panels["held out"].set(title=title, ylabel=unit, xlim=panels["loss"].get_xlim())
+
+    for axes in panels.values():
+        axes.grid(axis="y", alpha=0.3)
+    handles = [Line2D([], [], **_style(run)) for run in range(len(names))]
+    labels = [literal(_shortened(name)) for name in names]
+    figure.legend(handles, labels, loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def _questions(panels: dict[Any, Axes], comparison: Comparison) -> None:
+    metrics, systems = list(METRICS.values()), comparison.systems
     _dots(panels["scores"], metrics, [system.overall for system in systems])
     panels["scores"].set(title="Scores, with 95% intervals", ylabel="%")
     _dots(panels["gains"], metrics, [system.gains for system in systems])
     panels["gains"].axhline(0, color="C0", linewidth=1)
-    panels["gains"].set(
-        title="Gain over run 1, with paired 95% confidence intervals", ylabel="points"
-    )
-
-    if any(histories):
-        _curves(panels["loss"], histories, "loss")
-        panels["loss"].set(title="Training loss")
-        _curves(panels["f1"], histories, "f1")
-        panels["f1"].set(title="F1 on each run's own held-out questions", ylabel="%")
-        panels["f1"].set_xlim(panels["loss"].get_xlim())
-
+    panels["gains"].set(title="Gain over the first, with paired 95% intervals", ylabel="points")
     kinds = [f"{word}\n{count:,}" for word, count in comparison.kinds.items()]
     _dots(panels["kinds"], kinds, [system.f1_by_kind for system in systems])
     panels["kinds"].set(title="F1 by question word, with the number of questions", ylabel="%")
 
-    for axes in panels.values():
-        axes.grid(axis="y", alpha=0.3)
-    labels = [f"run {n}: {literal(_shortened(name))}" for n, name in enumerate(names, 1)]
-    handles = [Line2D([], [], **_style(run)) for run in range(len(names))]
-    figure.legend(handles, labels, loc="outside upper center", ncols=2, frameon=False)
-    note = "The intervals come from resampling passages. They do not cover training's random seed."
-    figure.supxlabel(note, fontsize=9, color="0.35")
-    return figure
+
+def _seeds(axes: Axes, groups: Sequence[Runs]) -> None:
+    for number, runs in enumerate(groups):
+        scores, style = [score for score, _ in runs], _style(number)
+        axes.plot(number + np.linspace(-0.2, 0.2, len(runs) + 2)[1:-1], scores, ls="", **style)
+        axes.hlines(np.mean(scores), number - 0.25, number + 0.25, color=style["color"])
+    axes.set_xticks(range(len(groups)), [str(number + 1) for number in range(len(groups))])
+    axes.set(title="Each seed's score, and their mean", xlim=(-0.5, len(groups) - 0.5))
 
 
 def _dots(axes: Axes, groups: Sequence[str], runs: Sequence[dict[str, Estimate]]) -> None:
@@ -71,13 +92,14 @@ def _dots(axes: Axes, groups: Sequence[str], runs: Sequence[dict[str, Estimate]]
     axes.set_xlim(-0.5, len(groups) - 0.5)
 
 
-def _curves(axes: Axes, histories: Sequence[History], key: str) -> None:
+def _curves(axes: Axes, groups: Sequence[Runs], key: str) -> None:
     """Against time and not steps, as one run's step may be far more work than another's."""
-    for run, history in enumerate(histories):
-        rows = [row for row in history if key in row]
-        minutes, values = [row["seconds"] / 60 for row in rows], [row[key] for row in rows]
-        marked = None if key == "f1" else [-1] * bool(rows)
-        axes.plot(minutes, values, markersize=4, markevery=marked, linewidth=1.2, **_style(run))
+    for number, runs in enumerate(groups):
+        for _, history in runs:
+            rows, style = [row for row in history if key in row], _style(number)
+            minutes, values = [row["seconds"] / 60 for row in rows], [row[key] for row in rows]
+            marked = [-1] * bool(rows) if key == "loss" else None
+            axes.plot(minutes, values, markersize=4, markevery=marked, linewidth=1.2, **style)
     axes.set(xlabel="minutes of training", xlim=(0, None))
 
 
@@ -87,4 +109,4 @@ def _style(run: int) -> dict[str, Any]:
 
 def _shortened(name: str) -> str:
     name = name.replace("\n", " ")
-    return name if len(name) <= LONGEST_NAME else "…" + name[1 - LONGEST_NAME :]
+    return name if len(name) <= LONGEST_NAME else name[:10] + "…" + name[11 - LONGEST_NAME :]

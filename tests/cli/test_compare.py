@@ -5,21 +5,25 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from statistics import mean, stdev
 
 import pytest
 
-from minirc import Reader
+from minirc import Reader, lm
 from minirc.cli import main
 from minirc.files import plugins
+from minirc.reader import train
 from minirc.reader.parts import PARTS
 from minirc.squad import evaluate, read_questions
 from minirc.squad.comparison import compare
+from minirc.training import learning_curve
 from minirc.viz import figures
 from minirc.viz.comparison import plot_comparison
 from tests.reader.test_parts import PLUGIN
-from tests.support.readers import QUESTIONS, tiny_reader, write_toy_file
+from tests.support.readers import QUESTIONS, TINY, tiny_reader, write_toy_file
 
 RELEASED = Path(__file__).parent.parent / "releases" / "2751d8a"
+TEXT = "the café is shut\n" * 30
 
 
 @pytest.fixture(autouse=True)
@@ -107,7 +111,7 @@ def test_a_plugins_part_is_compared(drawn, monkeypatch, capsys):
         (["run"], "two runs or more"),
         (["run", "rnu"], "rnu does not exist"),
         (["run", "other.json"], "other.json answers none of the questions"),
-        (["run", "run", "--out", "dev.json"], "end it in .png"),
+        (["run", "run", "--out", "new.json"], "end it in .png"),
     ],
 )
 def test_a_mistake_is_refused_before_any_run_predicts(arguments, message, monkeypatch, capsys):
@@ -117,6 +121,74 @@ def test_a_mistake_is_refused_before_any_run_predicts(arguments, message, monkey
 
 
 def test_names_stay_text_in_the_legend():
-    figure = plot_comparison(compare(QUESTIONS, [{}, {}]), ["_a$b$", "x" * 99 + "\nend"], [[], []])
+    names = ["_a$b$", "x" * 99 + "\nend"]
+    figure = plot_comparison(compare(QUESTIONS, [[{}], [{}]]), names, [[(0, [])], [(0, [])]])
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
-    assert labels == [r"run 1: _a\$b\$", f"run 2: …{'x' * 40} end"]
+    assert labels == [r"_a\$b\$", f"{'x' * 10}…{'x' * 39} end"]
+
+
+def last_table(out):
+    rows = [re.split(r"\s{3,}", line.strip()) for line in out.splitlines()]
+    start = next(i for i, row in enumerate(rows) if row[0] == "seeds")
+    return rows[start + 1 : rows.index([""], start)]
+
+
+@pytest.fixture
+def train_lm(monkeypatch):
+    monkeypatch.setattr("minirc.lm.trainer.SAMPLE", 3)
+    monkeypatch.setattr(learning_curve, "save_curve", lambda *arguments: None)
+    Path("text.txt").write_text(TEXT, "utf-8")
+    tiny = {"dim": 8, "heads": 1, "num_layers": 1, "context": 8, "steps": 8, "text": "text.txt"}
+    return lambda out, **options: lm.train(out, **tiny | options)
+
+
+def test_language_models_are_grouped_by_seed_and_scored_on_their_held_out_text(
+    train_lm, drawn, capsys
+):
+    for seed in range(3):
+        train_lm(f"a{seed}", seed=seed, lr=1e-6, muon_lr=0)
+        train_lm(f"b{seed}", seed=seed, lr=0.05, muon_lr=0)
+    train_lm("c", lr=1e-6, muon_lr=0, tokenizer="bpe", vocabulary=260)
+    assert main(["compare", "a0", "b0", "c", "a1", "b1", "a2", "b2"]) == 0
+    out = capsys.readouterr().out
+    assert "group 1: a0, a1, a2\ngroup 2: b0, b1, b2  (--lr 0.05)\n" in out
+    first, second, third = last_table(out)
+    models = [lm.LanguageModel.load(f"a{seed}") for seed in range(3)]
+    bits = [lm.evaluate(model, TEXT[-len(TEXT) // 10 :])["bits_per_byte"] for model in models]
+    size = sum(p.size for p in models[0].model.parameters())
+    assert first[1:3] + first[4:] == ["3", f"{size:,}", f"{mean(bits):.3f}", f"{stdev(bits):.3f}"]
+    assert (second[-1], third[-1]) == ("better", "too few seeds to tell")
+    assert len(curves(drawn[0], "Held-out")) == 7
+
+
+def test_language_models_need_one_text_and_no_reader_beside_them(train_lm, drawn, capsys):
+    Path("other.txt").write_text(TEXT[::-1], "utf-8")
+    train_lm("a")
+    train_lm("b", text="other.txt", seed=1)
+    for words, message in [
+        (["a", "b"], "no held-out text in common"),
+        (["a", "run"], "a is a language model, and run is not"),
+        (["a", "a", "--dev=dev.json"], "--dev is for readers"),
+        (["a", "b", "--text=dev.json"], "cannot score a on dev.json: characters"),
+        (["run", "run"], "give --dev FILE"),
+    ]:
+        assert main(["compare", *words]) == 1
+        assert message in capsys.readouterr().err
+    Path("text.txt").rename("moved.txt")
+    assert main(["compare", "a", "a"]) == 1
+    assert "give it as --text" in capsys.readouterr().err
+    assert main(["compare", "a", "b", "a", "--text=moved.txt"]) == 0
+    out, notices = capsys.readouterr()
+    assert "bytes that were held out of moved.txt" in notices
+    assert [row[1] for row in last_table(out)] == ["1", "1", "1"]  # other data, and a repeat
+
+
+def test_readers_that_differ_in_their_seed_are_one_column(questions, drawn, capsys, monkeypatch):
+    monkeypatch.setattr(learning_curve, "save_curve", lambda *arguments: None)
+    for seed in (0, 1):
+        train(f"s{seed}", preset="baseline", train="dev.json", steps=1, seed=seed, **TINY)
+    assert main(["compare", "s0", "gold.json", "s1", "--dev=dev.json"]) == 0
+    out = capsys.readouterr().out
+    f1 = [evaluate(questions, Reader.load(run).predict(questions))["f1"] for run in ("s0", "s1")]
+    assert re.search(rf"F1 +108 +{mean(f1):.1f} \(.*\) +100.0 ", out)
+    assert last_table(out)[0][-2:] == [f"{mean(f1):.1f}", f"{stdev(f1):.1f}"]
