@@ -4,6 +4,7 @@ Start at module.py and linear.py, then attention.py and multi_head.py. comprehen
 that read a passage with a question. No equation stands in checks/ or probes/.
 """
 
+from minirc.nn import variants  # noqa: F401 (importing them registers them)
 from minirc.nn.additive import AdditiveScores
 from minirc.nn.attention import BasicAttention, dot_product_attention
 from minirc.nn.bahdanau import BahdanauDecoder

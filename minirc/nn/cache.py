@@ -24,6 +24,7 @@ class KVCache:
         self.keys: Tensor | None = None
         self.values: Tensor | None = None
         self.owner: int | None = None  # the id of the layer that has filled it
+        self.state: Any = None  # for what a layer keeps in place of keys and values
         self.inners: dict[str, KVCache] = {}
 
     def __len__(self) -> int:

@@ -68,7 +68,9 @@ def with_room(model: Any, cache: Any, sizes: dict[str, int]) -> None:
 
 def own_cache(layer: Any, cache: Any, sizes: dict[str, int]) -> None:
     """None, or a KVCache that holds no other layer's keys."""
-    if hasattr(cache, "owner"):
+    if cache is not None:
+        if not hasattr(cache, "owner"):
+            raise TypeError(f"{type(layer).__name__} takes (x, cache): an nn.KVCache, and no mask")
         if len(cache) and cache.owner not in (None, id(layer)):
             raise ValueError(SHARED_CACHE)
         cache.owner = id(layer)
