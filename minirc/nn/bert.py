@@ -16,15 +16,15 @@ from numpy.typing import ArrayLike
 from minirc.autograd import Array, Mask, Tensor
 from minirc.autograd.support import random
 from minirc.autograd.support.device import to_device
-from minirc.autograd.support.indexing import as_mask
-from minirc.nn.checks.decoders import check_attention, check_sizes, token_ids, token_mask
+from minirc.nn.checks.decoders import check_attention, check_sizes, token_ids
+from minirc.nn.checks.masks import check_padding_mask
 from minirc.nn.checks.takes import takes
 from minirc.nn.dropout import Dropout
 from minirc.nn.embedding import Embedding
 from minirc.nn.feed_forward import ACTIVATIONS
 from minirc.nn.linear import Linear
 from minirc.nn.losses import cross_entropy
-from minirc.nn.masks import masked
+from minirc.nn.masks import as_padding, masked
 from minirc.nn.module import Module, uniform
 from minirc.nn.norms import LayerNorm
 from minirc.nn.positional import LearnedPositions
@@ -94,17 +94,19 @@ class BERT(Module):
             return self.output(x).mT  # (B, 2, N): does the answer start here, or end here?
         return x
 
-    @takes(ids=token_ids, mask=token_mask)
+    @takes(ids=token_ids)
     def encode(self, ids: ArrayLike, mask: Mask | None = None) -> Tensor:
         """Each token's vector after the last layer, (B, N, D), without the head."""
+        ids = to_device(ids, "cpu")
+        check_padding_mask(self, "mask", mask, ids)
         x = self.positions(self.words(ids))  # (B, N, D)
         if self.segments is not None:
-            is_separator = to_device(ids, "cpu") == self.options.separator  # (B, N)
+            is_separator = ids == self.options.separator  # (B, N)
             x = x + self.segments(np.sign(is_separator.cumsum(axis=1) - is_separator))
         x, mask = masked(x, mask)
         return self.encoder(self.dropout(self.norm(x)), mask)  # (B, N, D)
 
-    @takes(ids=token_ids, mask=token_mask)
+    @takes(ids=token_ids)
     def masked_loss(
         self,
         ids: Array,
@@ -121,8 +123,10 @@ class BERT(Module):
         """
         if self.predictions is None:
             raise ValueError('masked_loss needs a BERT with head="masked"')
-        ids, keep = to_device(ids, "cpu"), True if mask is None else as_mask(mask)
-        rng, places = random.generator, np.argwhere(keep & ~np.isin(ids, list(special)))
+        ids = to_device(ids, "cpu")
+        check_padding_mask(self, "mask", mask, ids)
+        mask = as_padding(mask, ids)
+        rng, places = random.generator, np.argwhere(mask & ~np.isin(ids, list(special)))
         rows, columns = rng.permutation(places)[: max(1, round(share * len(places)))].T  # (R,)
         targets, draw = ids[rows, columns], rng.random(len(rows))
         others = rng.integers(self.options.vocabulary, size=len(rows))

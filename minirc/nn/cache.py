@@ -7,7 +7,7 @@ from typing import Any
 
 from minirc.autograd import Array, Tensor, concatenate
 from minirc.errors import ShapeError
-from minirc.nn.buffers import arrays_in, replace_arrays
+from minirc.nn.buffers import arrays_in, is_array, replace_items
 
 
 class KVCache:
@@ -59,7 +59,7 @@ class KVCache:
         if len(set(map(len, self.arrays()))) > 1:
             shapes = ", ".join(str(x.shape) for x in self.arrays())
             raise ShapeError(f"everything in a cache needs the batch as its first axis: {shapes}")
-        replace_arrays(vars(self), lambda _, x: x[rows] if x.ndim else x)
+        replace_items(vars(self), lambda _, x: x[rows] if is_array(x) and x.ndim else x)
         for cache in self.inners.values():
             cache.keep(rows)
 

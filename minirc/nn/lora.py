@@ -3,7 +3,7 @@
 W stays frozen, so it needs no gradient and no optimizer state. R: the rank.
 """
 
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from minirc.autograd.support.device import agree, beside
 from minirc.autograd.tensor import as_tensor
 from minirc.changed_code import changed_code
 from minirc.errors import InputError
+from minirc.nn.buffers import replace_items
 from minirc.nn.checks.decoders import check_sizes
 from minirc.nn.linear import Linear
 from minirc.nn.module import Module, Parameter, blank_weights, evaluating, uniform
@@ -26,7 +27,7 @@ class LoRA(Linear):
     """
 
     def __init__(self, layer: Linear, rank: int, alpha: float = 16.0) -> None:
-        check_sizes(rank=rank)
+        _check_adaptable(layer, rank)
         self.weight, self.bias, self.rank, self.alpha = layer.weight, layer.bias, rank, alpha
         for parameter in layer.parameters():
             parameter.requires_grad = False
@@ -55,27 +56,48 @@ class LoRA(Linear):
 
 def add_lora(model: Module, rank: int, alpha: float = 16.0) -> None:
     """Freeze `model`, and wrap each Linear in its attention layers in a LoRA."""
-    found = [place for place in _linears(model) if place[0].attention_maps]
-    if not found or any(isinstance(layer, LoRA) for *_, layer in _linears(model)):
+    found = [
+        inner
+        for _, layer in model.named_modules()
+        for inner in vars(layer).values()
+        if layer.attention_maps and isinstance(inner, Linear)
+    ]
+    if any(isinstance(layer, LoRA) for _, layer in model.named_modules()):
+        raise ValueError("this model has a LoRA already; call merge_lora first")
+    if not found:
         raise ValueError(
-            "add_lora needs attention layers with a Linear in them, and none that is a LoRA yet; "
-            "call merge_lora first, or wrap a layer yourself with nn.LoRA(layer, rank)"
+            "add_lora adapts attention layers, and this model has none with a Linear in it. Adapt "
+            "a Linear yourself: `model.layer = nn.LoRA(model.layer, rank)`"
         )
-    check_sizes(rank=rank)
+    for layer in found:
+        _check_adaptable(layer, rank)
     for parameter in model.parameters():
         parameter.requires_grad = False
-    for attention, name, layer in found:
-        setattr(attention, name, LoRA(layer, rank, alpha))
+    _replace_layers(model, {layer: LoRA(layer, rank, alpha) for layer in found})
 
 
 def merge_lora(model: Module) -> None:
     """Add each LoRA's change to its weight, and unfreeze the model. Its output stays the same."""
-    adapted = [(owner, name, x) for owner, name, x in _linears(model) if isinstance(x, LoRA)]
-    merged = [_checked_merge(layer) for *_, layer in adapted]  # all of them or, on an error, none
-    for (owner, name, _), layer in zip(adapted, merged, strict=True):
-        setattr(owner, name, layer)
+    if isinstance(model, LoRA):
+        raise ValueError("merge_lora changes a model's layers; for one LoRA, use layer.merged()")
+    adapted = [layer for _, layer in model.named_modules() if isinstance(layer, LoRA)]
+    _replace_layers(model, {layer: _checked_merge(layer) for layer in adapted})
     for parameter in model.parameters() if adapted else ():
         parameter.requires_grad = True
+
+
+def _replace_layers(model: Module, new: dict[Any, Linear]) -> None:
+    for _, owner in model.named_modules():
+        replace_items(vars(owner), lambda _, x: new.get(x, x) if isinstance(x, Linear) else x)
+
+
+def _check_adaptable(layer: Module, rank: int) -> None:
+    """A LoRA keeps only the layer's weight and bias, and would drop anything else that it does."""
+    check_sizes(rank=rank)
+    if isinstance(layer, LoRA):
+        raise ValueError("this layer is a LoRA already; use nn.LoRA(layer.merged(), rank)")
+    if not isinstance(layer, Linear) or type(layer).forward is not Linear.forward:
+        raise TypeError(f"LoRA adapts a plain nn.Linear, not a {type(layer).__name__}")
 
 
 def _checked_merge(layer: LoRA) -> Linear:
@@ -95,11 +117,3 @@ def _checked_merge(layer: LoRA) -> Linear:
             f"({cause}). Make the same change in LoRA.merged, or undo it"
         )
     return merged
-
-
-def _linears(model: Module) -> Iterator[tuple[Module, str, Linear]]:
-    """Each Linear, with the layer that holds it and its name there."""
-    for _, owner in model.named_modules():
-        for name, layer in list(vars(owner).items()):
-            if isinstance(layer, Linear):
-                yield owner, name, layer

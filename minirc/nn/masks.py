@@ -12,11 +12,15 @@ from minirc.autograd.support.masks import PaddingMask
 
 
 def masked(x: Tensor, mask: Mask | None) -> tuple[Tensor, Mask]:
-    """`x` (B, N, ...) with finite padding, and its mask as (B, N). No mask keeps every word."""
-    if mask is None:
-        return x, np.ones(x.shape[:2], bool).view(PaddingMask)
-    keep = as_mask(mask).reshape(x.shape[:2])
-    return finite_padding(x, keep), keep.view(PaddingMask)
+    """`x` (B, N, ...) with finite padding, and its mask as (B, N)."""
+    keep = as_padding(mask, x)
+    return x if mask is None else finite_padding(x, np.asarray(keep)), keep
+
+
+def as_padding(mask: Mask | None, x: Any) -> Mask:
+    """The mask (B, N) of the sequences `x`. No mask keeps every word."""
+    keep = np.ones(x.shape[:2], bool) if mask is None else as_mask(mask).reshape(x.shape[:2])
+    return keep.view(PaddingMask)
 
 
 def finite_where_unseen(mask: Mask | None, *keys: Tensor) -> list[Tensor]:

@@ -16,7 +16,7 @@ from minirc.autograd.support import random
 from minirc.autograd.support.device import beside, to_device
 from minirc.autograd.support.modes import fusing, switched, updating
 from minirc.errors import ShapeError
-from minirc.nn.buffers import arrays_in, replace_arrays
+from minirc.nn.buffers import arrays_in, replace_items
 from minirc.nn.checks import inspection
 
 drawing = ContextVar("drawing", default=True)  # False inside `blank_weights()`
@@ -123,7 +123,7 @@ class Module:
             return x if isinstance(x, Tensor) else values.get(name, x)
 
         for path, layer in self.named_modules() if values else ():
-            replace_arrays(vars(layer), replaced, path)
+            replace_items(vars(layer), replaced, path)
 
     def train(self, mode: bool = True) -> Self:
         """Switch dropout on (or off) in the whole tree."""

@@ -54,8 +54,11 @@ def share_among_heads(x: Tensor, heads: int) -> Tensor:
     the heads still attend to different words, but a cache holds G heads and not H. With G = H it
     is multi-head attention, and with G = 1 multi-query attention.
     """
-    groups = x.shape[1]
-    return x if groups == heads else x.repeat(heads // groups, axis=1)
+    batch, groups, length, width = x.shape
+    if groups == heads:
+        return x
+    copies = x[:, :, None] * np.ones((heads // groups, 1, 1))  # (B, G, H/G, M, D)
+    return copies.reshape(batch, heads, length, width)
 
 
 class MultiheadAttention(Module):

@@ -88,7 +88,7 @@ class TransformerDecoderLayer(Block):
     The *memory* is the encoder's output. The layer is like `torch.nn.TransformerDecoderLayer`.
     """
 
-    @takes(x="B N D", mask="B N")
+    @takes(x="B N D", memory="B M D", mask="B N", memory_mask="B M")
     def forward(
         self,
         x: Tensor,
@@ -103,6 +103,7 @@ class TransformerDecoderLayer(Block):
             x, lambda x: self.attention(x, mask=mask, causal=True, attn_mask=attn_mask)[0]
         )
         if memory is not None:  # a language model has none
+            memory, memory_mask = masked(memory, memory_mask)
             x = self.residuals[1](x, lambda x: self.cross_attention(x, memory, memory_mask)[0])
         return self.residuals[2](x, self.feed_forward)  # (B, N, D)
 

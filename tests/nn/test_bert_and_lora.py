@@ -108,3 +108,29 @@ def test_a_changed_lora_is_merged_only_if_merged_was_changed_to_match(monkeypatc
     monkeypatch.setattr(nn.LoRA, "merged", merged)
     nn.merge_lora(attention)
     np.testing.assert_allclose(attention.query(x).data, expected, atol=1e-4)
+
+
+def test_merge_lora_finds_every_adapter_and_keeps_a_shared_one_shared():
+    shared, last = (nn.LoRA(nn.Linear(3, 3), 2) for _ in range(2))
+    model, x = nn.Sequential(shared, shared, nn.Sequential(last)), minirc.randn(2, 3)
+    model.more = {"pair": (nn.LoRA(nn.Linear(3, 3), 1), "other")}
+    shared.up.data += 0.1
+    expected = model(x).data
+    nn.merge_lora(model)
+    assert not any(isinstance(layer, nn.LoRA) for _, layer in model.named_modules())
+    assert model[0] is model[1]
+    np.testing.assert_allclose(model(x).data, expected, atol=1e-5)
+
+
+def test_no_adapter_and_no_forward_is_dropped_by_another_lora():
+    first, x = nn.LoRA(nn.Linear(3, 3), 2), minirc.randn(2, 3)
+    first.up.data += 0.1
+    for wrong in (lambda: nn.LoRA(first, 2), lambda: nn.merge_lora(first)):
+        with pytest.raises(ValueError, match=r"layer\.merged\(\)"):
+            wrong()
+    np.testing.assert_allclose(nn.LoRA(first.merged(), 2)(x).data, first(x).data, atol=1e-5)
+    attention = nn.MultiheadAttention(3, 1)
+    attention.value = type("Doubled", (nn.Linear,), {"forward": lambda self, x: 2 * x})(3, 3)
+    with pytest.raises(TypeError, match="not a Doubled"):
+        nn.add_lora(attention, 2)
+    assert all(parameter.requires_grad for parameter in attention.parameters())

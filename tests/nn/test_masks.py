@@ -36,7 +36,7 @@ def test_a_causal_mask_in_the_place_of_padding_is_refused():
     for mask in (PAST, ~PAST):
         with pytest.raises(ShapeError, match=r"attn_mask=.*causal=True"):
             model(Tensor(X), mask)
-    with pytest.raises(ShapeError, match=r"causal=True.*attn_mask="):
+    with pytest.raises(ShapeError, match=r"attn_mask=.*causal=True"):
         model(Tensor(X[:2]), PAST)
     with pytest.raises(ValueError, match="True keeps"):
         model(Tensor(X), attn_mask=~PAST)

@@ -12,7 +12,7 @@ import minirc
 from minirc import Tensor
 from minirc.autograd.graph import gradients, topological_order
 from minirc.autograd.support.device import to_device
-from minirc.nn.checks.masks import is_like_attention
+from minirc.nn.checks.masks import is_inverted, is_like_attention
 from minirc.nn.module import watcher
 
 sizes = st.integers(1, 3)
@@ -21,11 +21,14 @@ rngs = st.integers(0, 2**16).map(np.random.default_rng)
 
 
 def masks(*shape):
-    """Any boolean mask, with holes and empty rows, but none that looks like a mask for queries."""
+    """Any boolean mask, with holes and empty rows, but none that a layer refuses as padding."""
+
+    def is_refused(mask):
+        is_square = mask.shape[0] == mask.shape[1]
+        return is_inverted(mask, np.zeros(shape)) or (is_square and is_like_attention(mask))
+
     drawn = arrays.arrays(bool, shape, fill=st.nothing())
-    return drawn.filter(
-        lambda mask: mask.ndim != 2 or mask.shape[0] != mask.shape[1] or not is_like_attention(mask)
-    )
+    return drawn.filter(lambda mask: mask.ndim != 2 or not is_refused(mask))
 
 
 def checks(*subjects, one_a_case=False):

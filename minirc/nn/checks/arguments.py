@@ -109,4 +109,6 @@ def check_classes(logits: Any, targets: Any, ignore_index: int | None, smoothing
         )
     if not 0 <= smoothing <= 1:
         raise ValueError(f"label_smoothing must be from 0 to 1, got {smoothing}")
+    if ignore_index is None and targets.dtype.kind == "i" and (targets == -100).any():
+        raise IndexError("cross_entropy got the target -100; to skip it, pass ignore_index=-100")
     as_ids("cross_entropy targets", targets[targets != ignore_index], logits.shape[-1])

@@ -3,7 +3,7 @@
 from numbers import Integral
 from typing import Any
 
-from minirc.autograd.support.indexing import as_ids, as_mask
+from minirc.autograd.support.indexing import as_ids
 from minirc.errors import ShapeError
 from minirc.nn.checks.arguments import check_attention_inputs, check_shape
 
@@ -31,19 +31,14 @@ def token_ids(model: Any, given: Any, sizes: dict[str, int]) -> None:
     """(batch, length), with at least one token."""
     name = type(model).__name__
     if isinstance(given, str):
-        raise TypeError(f"{name} takes token ids, not text: pass np.array([lm.encode(text)])")
+        raise TypeError(
+            f"{name} takes token ids, not text: pass its tokenizer's, as np.array([ids])"
+        )
     ids = as_ids(f"{name} ids", given, model.options.vocabulary)
     check_shape(f"{name} ids", ids, ("batch", None), ("length", None))
     if not ids.size:
         raise ShapeError(f"{name} ids have shape {ids.shape}, expected at least one token")
     sizes["B"], sizes["N"] = ids.shape
-
-
-def token_mask(model: Any, given: Any, sizes: dict[str, int]) -> None:
-    """None, or False at the padding of the ids."""
-    axes = ("batch", sizes["B"]), ("length", sizes["N"])
-    if given is not None:
-        check_shape(f"{type(model).__name__} mask", as_mask(given), *axes)
 
 
 def with_room(model: Any, cache: Any, sizes: dict[str, int]) -> None:
