@@ -87,8 +87,9 @@ def query_mask(layer: Any, given: Any, sizes: dict[str, int]) -> None:
     mask, full = as_mask(given), (sizes["B"], layer.heads, sizes["N"], sizes["M"])
     if mask.ndim == 2 and mask.shape == mask.shape[::-1] and _hides_the_past(mask):
         raise ValueError(
-            "attn_mask keeps the future and hides each word from itself: in minirc True keeps, whereas in PyTorch's layers "
-            "True hides. Pass ~attn_mask; if you do mean it, pass attn_mask[None]"
+            "attn_mask keeps the future and hides each word from itself: in minirc True keeps, "
+            "whereas in PyTorch's layers True hides. Pass ~attn_mask; if you do mean it, pass "
+            "attn_mask[None]"
         )
     if mask.ndim == 2 and len(mask) == sizes["B"] and is_like_padding(mask):
         check_one_reading(given, (full[0], *full[2:]), allow_causal=True)
@@ -109,12 +110,10 @@ def check_class_mask(given: Any, logits: Any, targets: Any, ignore_index: int | 
     """cross_entropy's mask keeps classes. One that was meant to keep tokens is refused."""
     if given is None:
         return
-    mask, advice = (
-        as_mask(given),
-        (
-            "To leave tokens out of the loss, pass the targets np.where(keep, np.int64(targets), -100) "
-            "and ignore_index=-100, with no mask"
-        ),
+    mask = as_mask(given)
+    advice = (
+        "To leave tokens out of the loss, pass no mask, but ignore_index=-100 and the targets "
+        "np.where(keep, np.int64(targets), -100)"
     )
     fits = broadcasts_to(mask.shape, logits.shape)
     if not fits or (mask.shape == targets.shape and not mask.all()):
