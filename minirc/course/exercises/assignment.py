@@ -201,7 +201,8 @@ def _decoded(value: Any) -> Any:
         return [_decoded(x) for x in value] if isinstance(value, list) else value
     [(kind, content)] = value.items()
     if kind == "array":
-        return np.array(content[2], content[0]).reshape(content[1])
+        dtype = int if content[0] == "<i8" else content[0]  # a browser's indices have 32 bits
+        return np.array(content[2], dtype).reshape(content[1])
     if kind in ("dict", "tuple"):
         return (dict if kind == "dict" else tuple)(_decoded(content))
     made = {stored.__name__: stored for stored in STORED}[kind]

@@ -120,18 +120,21 @@ class Dice:
     def __init__(self, *seeds: str) -> None:
         self.state = "\n".join(seeds).encode()
 
-    def pick(self, options: Sequence[Item]) -> Item:
+    def below(self, limit: int = 2**32) -> int:
         self.state = hashlib.sha256(self.state).digest()
-        return options[int.from_bytes(self.state) % len(options)]
+        return int.from_bytes(self.state) % limit
+
+    def pick(self, options: Sequence[Item]) -> Item:
+        return options[self.below(len(options))]
 
     def step(self, formulas: Sequence[str], y: int, v: int = 0) -> Step:
         return Step(self.pick(formulas), y - 1, v, y, self.pick(range(110, 200)) / 100)
 
     def numbers(self, *shape: int) -> Array:
-        return np.random.RandomState(self.pick(range(2**32))).uniform(-1.5, 1.5, shape).round(2)
+        return np.random.RandomState(self.below()).uniform(-1.5, 1.5, shape).round(2)
 
     def inputs(self, words: int, features: int, hidden: int) -> list[Array]:
-        numbers = np.random.RandomState(self.pick(range(2**32)))
+        numbers = np.random.RandomState(self.below())
         shapes = (words, features), (features, hidden), (hidden,)
         return [numbers.uniform(-1, 1, shape).round(2) for shape in shapes]
 
