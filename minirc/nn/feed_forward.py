@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from minirc.autograd import Tensor
+from minirc.autograd import Tensor, silu
 from minirc.autograd.further.gaussian import normal_cdf
 from minirc.nn.checks.takes import takes
 from minirc.nn.linear import Linear
@@ -48,16 +48,11 @@ class FeedForward(Module):
         return self.contract(hidden)  # (..., dim)
 
 
-def silu(x: Tensor) -> Tensor:
-    """x·σ(x), a smooth ReLU that is also called Swish."""
-    return x * x.sigmoid()
-
-
 class SwiGLU(Module):
     """A gated MLP, y = (silu(xG)∘xW₁)W₂: one projection of x scales another, entry by entry.
 
-    It is from Shazeer (2020). The hidden layer is 8/3·dim wide by default, which gives the
-    three matrices as many weights as FeedForward's two.
+    It is from Shazeer (2020), and silu(x) = x·σ(x). The hidden layer is 8/3·dim wide by default,
+    which gives the three matrices as many weights as FeedForward's two.
     """
 
     def __init__(self, dim: int, hidden_size: int | None = None) -> None:

@@ -146,15 +146,6 @@ def check_options(options: Any) -> None:
         )
 
 
-def own_parts(options: Any) -> dict[str, str]:
-    """The slots that hold a part from outside minirc, each with its option's value."""
-    return {
-        slot: getattr(options, slot)
-        for slot in PARTS
-        if not all(is_ours(PARTS[slot][name]) for name in names_in(getattr(options, slot)))
-    }
-
-
 def _needs_positions(maker: object) -> bool:
     return getattr(maker, "needs_positions", True)
 

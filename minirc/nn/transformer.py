@@ -5,7 +5,7 @@ A mask is (B, N) or (B, M), and False at the padding.
 """
 
 from collections.abc import Callable
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -108,22 +108,10 @@ class TransformerDecoderLayer(Block):
         return self.residuals[2](x, self.feed_forward)  # (B, N, D)
 
 
-class BlockOptions(TypedDict, total=False):
-    """The keywords of the two layers, which a stack hands on to each of its own."""
-
-    feed_forward: int | None
-    dropout: float
-    activation: str
-    norm_first: bool
-    eps: float
-
-
 class TransformerEncoder(Module):
     """`num_layers` encoder layers, one after the other, each with weights of its own."""
 
-    def __init__(
-        self, dim: int, heads: int, num_layers: int = 6, **options: Unpack[BlockOptions]
-    ) -> None:
+    def __init__(self, dim: int, heads: int, num_layers: int = 6, **options: Any) -> None:
         self.layers = [TransformerEncoderLayer(dim, heads, **options) for _ in range(num_layers)]
         self.norm = _final_norm(dim, options)
 
@@ -136,9 +124,7 @@ class TransformerEncoder(Module):
 class TransformerDecoder(Module):
     """`num_layers` decoder layers, which all attend to the same memory."""
 
-    def __init__(
-        self, dim: int, heads: int, num_layers: int = 6, **options: Unpack[BlockOptions]
-    ) -> None:
+    def __init__(self, dim: int, heads: int, num_layers: int = 6, **options: Any) -> None:
         self.layers = [TransformerDecoderLayer(dim, heads, **options) for _ in range(num_layers)]
         self.norm = _final_norm(dim, options)
 
@@ -156,7 +142,7 @@ class TransformerDecoder(Module):
         return x if self.norm is None else self.norm(x)
 
 
-def _final_norm(dim: int, options: BlockOptions) -> LayerNorm | None:
+def _final_norm(dim: int, options: dict[str, Any]) -> LayerNorm | None:
     """Pre-norm layers leave their last sum unnormalized, so their stack ends in one more norm."""
     return LayerNorm(dim, options.get("eps", 1e-5)) if options.get("norm_first") else None
 
@@ -175,7 +161,7 @@ class Transformer(Module):
         dim: int,
         heads: int,
         num_layers: int = 6,
-        **options: Unpack[BlockOptions],
+        **options: Any,
     ) -> None:
         self.source_embedding = Embedding(source_vocabulary, dim)
         self.target_embedding = Embedding(target_vocabulary, dim)

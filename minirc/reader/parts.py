@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd.support.masks import PaddingMask
-from minirc.nn.parts import Parts, is_ours
+from minirc.nn.parts import Parts
 
 PARTS = Parts("a reader", "encoding", "attention", "modeling", "output")
 THEN_SELF = "+self"  # after an attention part's name, it adds self-attention
@@ -39,9 +39,3 @@ def run(layer: Any, *arguments: Any) -> Any:
     """A part's output, without its maps."""
     result = layer(*arguments_for(layer, *arguments))
     return result[0] if isinstance(result, tuple | list) else result
-
-
-def own_parts(config: Any) -> dict[str, str]:
-    """The slots that hold a part from outside minirc, each with the part's name."""
-    names = {slot: getattr(config, slot).removesuffix(THEN_SELF) for slot in PARTS}
-    return {slot: name for slot, name in names.items() if not is_ours(PARTS[slot][name])}

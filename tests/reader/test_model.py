@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import minirc
+from minirc.nn.parts import is_ours
 from minirc.reader import PRESETS, ReaderConfig, TrainSettings
-from minirc.reader.parts import PARTS, is_ours
+from minirc.reader.parts import PARTS
 from minirc.reader.trainer import ReaderTrainer
 from minirc.reader.word_reader import WordReader
 from minirc.squad import evaluate, read_questions

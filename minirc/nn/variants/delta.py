@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from minirc.autograd import Tensor, concatenate, stack
+from minirc.autograd import Tensor, concatenate, silu, stack
 from minirc.autograd.further.arranging import split, zeros
 from minirc.autograd.further.numeric import logsumexp
 from minirc.nn.cache import KVCache
 from minirc.nn.convolution import Conv1d
-from minirc.nn.feed_forward import silu
 from minirc.nn.linear import Linear
 from minirc.nn.module import Module, Parameter
 from minirc.nn.multi_head import merge_heads, split_heads
