@@ -11,6 +11,7 @@ from minirc.errors import InputError
 from minirc.files.reading import counted
 from minirc.squad.questions import Question
 from minirc.squad.tokens import tokenize
+from minirc.squad.vocabulary import fold
 
 logger = logging.getLogger(__name__)
 
@@ -55,11 +56,13 @@ def count_words(examples: Sequence[Example]) -> Counter[str]:
 def hold_out(questions: Sequence[Question]) -> tuple[list[Question], list[Question]]:
     """Split off whole articles, with a tenth of the questions or 2,000, whichever is fewer.
 
-    Without titles, or with only one, the passages stand in for articles. The split depends on the
-    file alone, so runs with different seeds are scored alike. One passage cannot be split.
+    No passage is on both sides: articles that share one count as one article. If that leaves only
+    one, the passages stand in for articles. The split depends on the file alone, so runs with
+    different seeds are scored alike. One passage cannot be split.
     """
-    titled = len({question.title for question in questions}) > 1
-    articles = [(titled and question.title) or question.context for question in questions]
+    articles = _articles(questions, by_title=True)
+    if len(set(articles)) < 2:
+        articles = _articles(questions, by_title=False)
     sizes = Counter(articles)
     shuffled = sorted(sizes, key=lambda a: hashlib.sha256(a.encode(errors="replace")).digest())
     held, count = set(), 0
@@ -69,3 +72,22 @@ def hold_out(questions: Sequence[Question]) -> tuple[list[Question], list[Questi
             count += sizes[article]
     pairs = list(zip(questions, articles, strict=True))
     return [q for q, a in pairs if a not in held], [q for q, a in pairs if a in held]
+
+
+def _articles(questions: Sequence[Question], by_title: bool) -> list[str]:
+    """One name for all the questions that a title or a passage links, however it is spaced."""
+    names = [(by_title and question.title) or question.context for question in questions]
+    linked_to: dict[str, str] = {}
+    name_of_passage: dict[str, str] = {}
+
+    def least(name: str) -> str:
+        while name in linked_to:
+            name = linked_to[name]
+        return name
+
+    for name, context in dict.fromkeys(zip(names, (q.context for q in questions), strict=True)):
+        other = name_of_passage.setdefault(fold("".join(context.split())), name)
+        first, second = sorted([least(name), least(other)])
+        if first != second:
+            linked_to[second] = first
+    return [least(name) for name in names]

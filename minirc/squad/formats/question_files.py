@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from minirc.errors import InputError
 from minirc.files import tables
@@ -87,17 +88,23 @@ def _is_header(names: list[str]) -> bool:
 
 
 def _filled(table: spreadsheets.Table, notices: Notices) -> Iterator[Row]:
-    """A table's questions. An empty context repeats the one above, as merged cells do."""
-    context = ""
-    for line, row in table.rows():
-        row = text_named(row)
+    """A table's questions. An empty context or title repeats the one above, as merged cells do.
+
+    If titles are repeated from row to row, though, a new passage without one has none.
+    """
+    rows = [(line, text_named(row)) for line, row in table.rows()]
+    titles = [row.get("title") for _, row in rows]
+    merged = not any(above and above == below for above, below in pairwise(titles))
+    context = title = ""
+    for line, row in rows:
+        title = row.get("title") or (title if merged or row["context"] in ("", context) else "")
         context = row["context"] or context
         if not row["question"] and not row.get("answers"):  # a heading, a total or a remark
             notices.note("rows with no question, skipped", line)
             continue
         if not row["context"]:
             notices.note("rows with no context, which get the one above", line)
-        yield f"{table.source}, {line}", row | {"context": context}
+        yield f"{table.source}, {line}", row | {"context": context, "title": title}
 
 
 def _parse(row: Fields, passages: dict[str, str]) -> tuple[Question, list[Given]]:
