@@ -9,6 +9,10 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import chain
+
+from minirc.errors import InputError
 
 BYTES = sorted(range(256), key=lambda b: b == 32 or not chr(b).isprintable())  # in GPT-2's order
 FROM_BYTE = {byte: token for token, byte in enumerate(BYTES)}
@@ -29,6 +33,14 @@ def words(text: str) -> list[str]:
     return [text[word.start() : word.end()] for word in WORD.finditer(text.translate(like_ascii))]
 
 
+def any_of(special_tokens: Sequence[str]) -> re.Pattern[str]:
+    """A pattern that finds these, and takes the longer of two that begin alike."""
+    if isinstance(special_tokens, str) or len({*special_tokens} - {""}) < len(special_tokens):
+        raise ValueError(f"special_tokens must list different texts, not {special_tokens!r}")
+    longest_first = sorted(special_tokens, key=len, reverse=True)
+    return re.compile(f"({'|'.join(map(re.escape, longest_first)) or '^(?!)'})")
+
+
 def as_bytes(word: str) -> str:
     """The word with a token for each of its bytes."""
     return word.encode().decode("latin-1").translate(FROM_BYTE)
@@ -36,6 +48,11 @@ def as_bytes(word: str) -> str:
 
 def pairs(word: str) -> list[str]:
     return [word[i : i + 2] for i in range(len(word) - 1)]
+
+
+def occurrences(pair: str, word: str) -> int:
+    """ "aaa" has the pair "aa" twice, though only one can be merged. `str.count` is the quicker."""
+    return pairs(word).count(pair) if pair[0] == pair[1] else word.count(pair)
 
 
 def learn_merges(texts: Iterable[str], vocabulary: int) -> list[tuple[int, int]]:
@@ -48,7 +65,7 @@ def learn_merges(texts: Iterable[str], vocabulary: int) -> list[tuple[int, int]]
             found_in[pair].add(w)
 
     def frequency(pair: str) -> int:
-        return sum(spelled[w].count(pair) * times[w] for w in found_in[pair])
+        return sum(occurrences(pair, spelled[w]) * times[w] for w in found_in[pair])
 
     queue = sorted((-frequency(pair), pair) for pair in found_in)  # the most frequent first
     merges: list[tuple[int, int]] = []
@@ -75,40 +92,53 @@ class BPE:
     """A byte-pair encoding tokenizer.
 
     The first 256 tokens are the bytes. Token 256 + i joins the two tokens in `merges[i]`, and
-    `pieces` has each token's bytes.
+    `pieces` has each token's bytes. The `special_tokens`, such as "<|endoftext|>", come last. Each
+    is one token wherever it stands in a text.
     """
 
-    def __init__(self, merges: Iterable[Sequence[int]]) -> None:
+    def __init__(self, merges: Iterable[Sequence[int]], special_tokens: Sequence[str] = ()) -> None:
         self.merges = [(first, second) for first, second in merges]
         self.merged = {chr(a) + chr(b): chr(256 + i) for i, (a, b) in enumerate(self.merges)}
         self.pieces = [bytes([byte]) for byte in BYTES]
         for first, second in self.merges:
             self.pieces.append(self.pieces[first] + self.pieces[second])
+        self.special_tokens = {text: i for i, text in enumerate(special_tokens, len(self.pieces))}
+        self.pieces += [text.encode() for text in special_tokens]
+        self._special = any_of(special_tokens)
 
     @classmethod
-    def train(cls, text: str | Iterable[str], vocabulary: int) -> "BPE":
+    def train(
+        cls, text: str | Iterable[str], vocabulary: int, special_tokens: Sequence[str] = ()
+    ) -> "BPE":
         """Learn merges from `text` until there are `vocabulary` tokens, or no pair is left."""
-        if vocabulary < 256:
-            raise ValueError(f"a vocabulary of {vocabulary} has no room for the 256 bytes")
-        return cls(learn_merges([text] if isinstance(text, str) else text, vocabulary))
+        special, texts = any_of(special_tokens), [text] if isinstance(text, str) else text
+        if vocabulary < (least := 256 + len(special_tokens)):
+            needed = " and ".join(["the 256 bytes", *special_tokens])
+            raise InputError(f"a vocabulary of {vocabulary} has no room for {needed}; give {least}")
+        between = (part for text in texts for part in special.split(text)[::2])
+        return cls(learn_merges(between, vocabulary - len(special_tokens)), special_tokens)
 
     @classmethod
-    def from_gpt2(cls, merges_txt: str) -> "BPE":
+    def from_gpt2(cls, merges_txt: str, special_tokens: Sequence[str] = ()) -> "BPE":
         """A tokenizer from the text of a merges.txt, where a line such as `Ġt he` is a merge."""
         merges = re.findall(r"(?m)^(?!#version)(\S+) (\S+)\s*$", merges_txt)
         ids = {name: i for i, name in enumerate([*LETTERS, *map("".join, merges)])}
         if not merges or any(part not in ids for merge in merges for part in merge):
             raise ValueError("this is not the text of a merges.txt; give the text, not its path")
-        return cls((ids[first], ids[second]) for first, second in merges)
+        return cls([(ids[first], ids[second]) for first, second in merges], special_tokens)
 
     def __len__(self) -> int:
         return len(self.pieces)
 
     def encode(self, text: str) -> list[int]:
         """The token ids of `text`."""
-        all_words = words(text)
-        tokens = {word: self._merge(as_bytes(word)) for word in set(all_words)}
-        return [ord(token) for word in all_words for token in tokens[word]]
+        ids, tokens_of = [], cache(lambda word: [*map(ord, self._merge(as_bytes(word)))])
+        for count, part in enumerate(self._special.split(text)):  # every second part is special
+            if count % 2:
+                ids.append(self.special_tokens[part])
+            else:
+                ids += chain.from_iterable(map(tokens_of, words(part)))
+        return ids
 
     def _merge(self, word: str) -> str:
         """Make the merges in the order in which they were learned."""

@@ -102,6 +102,7 @@ class BytePairs(Tokenizer):
 
     def __init__(self, bpe: BPE) -> None:
         self.bpe, self.start = bpe, bpe.encode("\n")[0]
+        self.ends = list(bpe.special_tokens.values())
 
     def __len__(self) -> int:
         return len(self.bpe)
@@ -116,7 +117,7 @@ class BytePairs(Tokenizer):
         return _readable(b"".join(self.bpe.pieces[i] for i in ids))
 
     def description(self) -> dict[str, Any]:
-        return {"merges": self.bpe.merges}
+        return {"merges": self.bpe.merges, "special_tokens": list(self.bpe.special_tokens)}
 
     def in_library(self) -> Any:
         library, names = from_extra("tokenizers"), list(LETTERS)
@@ -126,6 +127,7 @@ class BytePairs(Tokenizer):
         theirs = library.Tokenizer(library.models.BPE({n: i for i, n in enumerate(names)}, merges))
         theirs.pre_tokenizer = library.pre_tokenizers.ByteLevel(add_prefix_space=False)
         theirs.decoder = library.decoders.ByteLevel()
+        theirs.add_special_tokens(list(self.bpe.special_tokens))
         return theirs
 
 
@@ -244,7 +246,7 @@ def described(saved: Mapping[str, Any]) -> Tokenizer:
     if "alphabet" in saved:
         return Characters(saved["alphabet"])
     if "merges" in saved:
-        return BytePairs(BPE(saved["merges"]))
+        return BytePairs(BPE(saved["merges"], saved.get("special_tokens", ())))
     return WordPieces(tokenizer_from(saved["tokenizer"]), saved["start"], saved["ends"])
 
 

@@ -11,6 +11,7 @@ from minirc.lm.bpe import as_bytes, learn_merges, words
 from minirc.lm.tokens import BytePairs
 
 TEXT = "the cat's hat, the café's 中文 hats  and 1234 aaaaa\n\n" * 3
+END = "<|endoftext|>"
 LEARNED = BPE.train(TEXT, 288)
 AWKWARD = "I'll've 'é 'S  x\u00a0\u2003y \x1c\x85 ½Ⅻ٣ e\u0301 _a_ \r\n\r\n\t🌞🌞 <b>  "
 
@@ -18,8 +19,8 @@ AWKWARD = "I'll've 'é 'S  x\u00a0\u2003y \x1c\x85 ½Ⅻ٣ e\u0301 _a_ \r\n\r\n\
 def merges_by_recounting(text, count):
     spelled, merges = [as_bytes(word) for word in words(text)], []
     while len(merges) < count:
-        found = {word[i : i + 2] for word in spelled for i in range(len(word) - 1)}
-        if not (counts := Counter({p: sum(w.count(p) for w in spelled) for p in sorted(found)})):
+        found = sorted(word[i : i + 2] for word in spelled for i in range(len(word) - 1))
+        if not (counts := Counter(found)):
             break
         [(best, _)] = counts.most_common(1)
         spelled = [word.replace(best, chr(256 + len(merges))) for word in spelled]
@@ -51,6 +52,39 @@ def test_frequent_words_become_one_token():
 def test_the_tokenizers_library_gives_the_same_ids(text):
     pytest.importorskip("tokenizers")
     assert BytePairs(LEARNED).in_library().encode(text).ids == LEARNED.encode(text)
+
+
+def test_pairs_that_overlap_are_both_counted():
+    assert BPE.train(["aaa"] * 2 + ["bc"] * 3, 257).pieces[256] == b"aa"
+
+
+@given(st.lists(st.sampled_from(["the", " hat", " ", "<|", "<|end|>", END, "\n"])).map("".join))
+def test_a_special_token_is_one_id_and_is_never_merged(text):
+    bpe = BPE.train(f"the hat{END}the hat {END}\n" * 9, 270, special_tokens=["<|", END])
+    assert not any(b"end" in piece or b"|" in piece for piece in bpe.pieces[256:-2])
+    assert bpe.encode(text).count(len(bpe) - 1) == text.count(END)
+    assert bpe.decode(bpe.encode(text)) == text
+    pytest.importorskip("tokenizers")
+    assert BytePairs(bpe).in_library().encode(text).ids == bpe.encode(text)
+
+
+def test_special_tokens_are_part_of_the_vocabulary():
+    assert len(BPE.train(TEXT, 260, special_tokens=[END])) == 260
+    with pytest.raises(InputError, match="give 257"):
+        BPE.train(TEXT, 256, special_tokens=[END])
+    for wrong in (END, [END, END], [""]):
+        with pytest.raises(ValueError, match="must list different texts"):
+            BPE.train(TEXT, 300, special_tokens=wrong)
+
+
+def test_generation_stops_at_a_special_token_after_saving_and_exporting(tmp_path):
+    pytest.importorskip("tokenizers")
+    lm = LanguageModel(nn.GPT(257, 2, 1, 1, context=8, tied=False), BPE([], [END]))
+    lm.model.norm.bias.data[0] = lm.model.output.weight.data[0, 256] = 9
+    lm.save(tmp_path / "saved")
+    lm.export(tmp_path / "exported")
+    for model in (lm, *(LanguageModel.load(tmp_path / name) for name in ("saved", "exported"))):
+        assert (model.encode(f"a{END}"), model.generate("a", temperature=0)) == ([64, 256], "")
 
 
 def test_merges_are_read_from_gpt2s_form():
