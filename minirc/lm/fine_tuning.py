@@ -1,6 +1,11 @@
 """Getting a trained language model ready for more training: all of it, or LoRA adapters alone."""
 
+import math
+import re
+import sys
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from minirc import nn
@@ -82,14 +87,24 @@ def check_memory(options: GPTOptions, rank: int | None, settings: TextSettings) 
     else:
         advice = "Choose a smaller --model, as even --lora would not fit"
     raise InputError(
-        f"this run needs at least {needed / 1e9:,.1f} GB of memory, and this computer has "
+        f"this run needs at least {needed / 1e9:,.1f} GB of memory, and this computer or container has "
         f"{has / 1e9:,.1f} GB. {advice}"
     )
 
 
-def memory_of_this_computer() -> float:
-    try:
-        import psutil
-    except ImportError:  # as in a browser
-        return float("inf")
-    return psutil.virtual_memory().total
+def memory_of_this_computer(root: Path = Path("/")) -> float:
+    """Or the limit of this process's container, or of any control group above it, if that is less."""
+    if sys.platform == "emscripten":  # a browser
+        return math.inf
+    import psutil
+
+    limits, groups = [psutil.virtual_memory().total], root / "proc/self/cgroup"
+    own = groups.read_text("utf-8") if groups.is_file() else ""
+    for version_1, group in re.findall(r"(?m)^\d+:(memory)?:/(.*)", own):
+        name = "memory.limit_in_bytes" if version_1 else "memory.max"
+        for folder in (Path(group), *Path(group).parents):
+            with suppress(OSError, ValueError):  # no limit reads "max"
+                limits.append(
+                    int((root / "sys/fs/cgroup" / version_1 / folder / name).read_bytes())
+                )
+    return min(limits)

@@ -149,3 +149,21 @@ def test_adapters_learn_the_same_elsewhere(text, base, tmp_path, stand_in, caplo
     here = LanguageModel.load(tmp_path / "here")
     assert there.generate("the", 4, beams=2) == here.generate("the", 4, beams=2)
     assert "one process" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("groups", "limits"),
+    [
+        ("0::/", {"memory.max": "2000\n"}),
+        ("0::/job/step", {"job/memory.max": "2000\n", "job/step/memory.max": "max\n"}),
+        ("5:cpu:/\n4:memory:/docker/1f\n0::/", {"memory/memory.limit_in_bytes": "2000\n"}),
+    ],
+    ids=["container", "cluster job", "version 1"],
+)
+def test_the_memory_is_the_containers(tmp_path, groups, limits):
+    assert fine_tuning.memory_of_this_computer(tmp_path) > 1e8
+    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in limits.items()}
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content, "utf-8")
+    assert fine_tuning.memory_of_this_computer(tmp_path) == 2000
