@@ -9,6 +9,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+# A joiner and what follows it, a skin tone, and the later letters of a decomposed Korean syllable
+_JOINED = re.compile("(?<=\u200d)\\S|[\u200d\U0001f3fb-\U0001f3ff\u1160-\u11ff]")
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -38,6 +41,21 @@ def tokenize(text: str) -> Tokens:
 def cuts_a_token(text: str, start: int, end: int) -> bool:
     """Whether `text[start:end]` starts or ends inside a token, as "1990" does in "1990s"."""
     return _inside_token(text, start) or _inside_token(text, end)
+
+
+def whole_characters(text: str, start: int, end: int) -> tuple[int, int]:
+    """Widen `text[start:end]` until it parts no letter from its marks, nor an emoji or a syllable."""
+
+    def continues(i: int) -> bool:
+        return 0 < i < len(text) and (
+            unicodedata.category(text[i])[0] == "M" or bool(_JOINED.match(text, i))
+        )
+
+    while continues(start):
+        start -= 1
+    while continues(end):
+        end += 1
+    return start, end
 
 
 def _inside_token(text: str, position: int) -> bool:

@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from minirc.squad import tokenize
-from minirc.squad.tokens import cuts_a_token
+from minirc.squad.tokens import cuts_a_token, whole_characters
 
 
 @settings(max_examples=200)
@@ -45,3 +45,11 @@ def test_a_cut_is_inside_a_token_just_where_the_tokeniser_has_one(text):
     for cut in range(len(text) + 1):
         inside = ((tokens.starts < cut) & (cut < tokens.ends)).any()
         assert cuts_a_token(text, 0, cut) == cuts_a_token(text, cut, len(text)) == inside
+
+
+@pytest.mark.parametrize("character", ["e\u0301", "चे", "हुँ", "\u1112\u1161\u11ab", "👩🏽\u200d🚀"])
+def test_a_span_is_widened_to_whole_characters(character):
+    text = f"a{character}b"
+    for inside in range(1, 1 + len(character)):
+        assert whole_characters(text, inside, inside + 1) == (1, len(text) - 1)
+    assert whole_characters(text, 0, 1) == (0, 1)
