@@ -24,7 +24,9 @@ class Sampling:
     temperature: float = real(
         None, f"divides the logits; 0 takes the likeliest token (default: {TEMPERATURE})", least=0
     )
-    top_k: int | None = whole(None, "sample from only this many of the likeliest tokens")
+    top_k: int | None = whole(
+        None, "sample from only this many of the likeliest tokens; 0 keeps all", least=0
+    )
     top_p: float | None = real(
         None,
         "nucleus sampling: sample from the fewest tokens whose probabilities add up to this",
@@ -73,17 +75,24 @@ class Sampling:
 
 
 class NextLogits:
-    """For texts (K, T) that grow by a token at each call. A full context drops its older half."""
+    """For texts (K, T) that grow by a token at each call. A full context drops its older half.
 
-    def __init__(self, model: nn.GPT, cached: bool) -> None:
-        self.model, self.cached, self.cache, self.first = model, cached, model.new_cache(), 0
+    The first `kept` tokens stay. A Llama has never read a text without its start token, and many of
+    its heads rest their weight there.
+    """
+
+    def __init__(self, model: nn.GPT, cached: bool, kept: int) -> None:
+        self.model, self.cached, self.cache = model, cached, model.new_cache()
+        self.kept = self.first = min(kept, model.options.context // 2)
         self.verdicts: Verdicts = {}  # one `fast()` block for all calls, but not for code between
 
     def __call__(self, texts: Array) -> Array:
-        context = self.model.options.context
-        if texts.shape[1] - self.first > context:
-            self.first, self.cache = texts.shape[1] - (context // 2 + 1), self.model.new_cache()
-        unseen = texts[:, self.first + len(self.cache[0]) :]
+        context, dropped = self.model.options.context, self.first - self.kept
+        if texts.shape[1] - dropped > context:
+            self.first = texts.shape[1] - (context // 2 + 1) + self.kept
+            self.cache = self.model.new_cache()
+        read = np.hstack([texts[:, : self.kept], texts[:, self.first :]])
+        unseen = read[:, len(self.cache[0]) :]
         with no_grad(), fast(self.verdicts):
             logits = self.model(unseen, self.cache if self.cached else None, last=True).numpy()
         if not np.isfinite(logits.max(axis=1)).all():
@@ -97,9 +106,10 @@ def continuation(
     sampling: Sampling,
     cached: bool = True,
     stops: Callable[[Array], bool] = lambda text: False,
+    kept: int = 0,
 ) -> Iterator[int]:
     """The tokens that follow `prompt`, one by one, until `stops(text)`."""
-    rng, next_logits = np.random.default_rng(sampling.seed), NextLogits(model, cached)
+    rng, next_logits = np.random.default_rng(sampling.seed), NextLogits(model, cached, kept)
     texts = np.array([prompt])  # (1, T)
     while True:
         token = sampling.choose(sampling.penalised(next_logits(texts), texts)[0], rng)
@@ -117,9 +127,10 @@ def best_continuation(
     stops: Callable[[Array], bool],
     tokens: int,
     ends: Collection[int],
+    kept: int = 0,
 ) -> Iterator[int]:
     """The same by beam search, which knows its first token only when it knows its last."""
-    next_logits = NextLogits(model, cached)
+    next_logits = NextLogits(model, cached, kept)
 
     def next_log_p(texts: Array, parents: Array) -> Array:
         for layer in next_logits.cache:

@@ -37,6 +37,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def decode(self, ids: Sequence[int]) -> str: ...
 
+    def opening(self, ids: Sequence[int]) -> int:
+        """How many of these ids mark the beginning of a text, and stay when the rest slides on."""
+        return 0
+
     def label(self, ids: Sequence[int]) -> str:
         """How these tokens read inside a text. Part of a character is its bytes: <0xE4><0xB8>."""
         return self.decode(ids)
@@ -170,6 +174,9 @@ class WordPieces(Tokenizer):
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=False)
+
+    def opening(self, ids: Sequence[int]) -> int:
+        return int(ids[0] == self.start and self.start in self.tokenizer.get_added_tokens_decoder())
 
     def label(self, ids: Sequence[int]) -> str:
         text = self._inside_a_text(ids)
