@@ -1,7 +1,6 @@
 """The files of a published model, from a local folder or from the Hugging Face hub."""
 
 import json
-import logging
 import math
 import re
 from pathlib import Path
@@ -14,17 +13,25 @@ from minirc.errors import InputError
 from minirc.files.reading import from_extra, read_text
 from minirc.files.writing import PathLike
 
-logger = logging.getLogger(__name__)
+ADAPTER = "adapter_config.json"  # peft's
 
 
 class MissingFileError(InputError):
     """The model has no such file."""
 
 
-def is_hub_id(source: PathLike) -> bool:
-    """owner/name or owner/name@revision, unless it looks like a mistyped path: runs/bidfa."""
-    match = isinstance(source, str) and re.fullmatch(r"(\w[\w.-]*)/[\w.-]+(@[\w./-]+)?", source)
-    return bool(match and not Path(match[1]).exists() and not match[0].endswith(".safetensors"))
+def is_published(source: PathLike) -> bool:
+    """A folder that transformers or peft wrote, or the hub's owner/name or owner/name@revision.
+
+    runs/bidfa is taken for a mistyped path, if runs/ holds runs.
+    """
+    if (path := Path(source).expanduser()).exists():
+        return (path / "config.json").is_file() or (path / ADAPTER).is_file()
+    name = isinstance(source, str) and re.fullmatch(r"(\w[\w.-]*)/[\w.-]+(@[\w./-]+)?", source)
+    if not name or path.suffix == ".safetensors":
+        return False
+    runs = [Path(name[1]), *Path(name[1]).glob("*")]
+    return bool(name[2]) or not any((run / "metrics.jsonl").exists() for run in runs)
 
 
 class PublishedFiles:
@@ -36,9 +43,15 @@ class PublishedFiles:
     def __init__(self, source: PathLike) -> None:
         self.source, self.folder = source, Path(source).expanduser()
         self.repository, _, self.revision = str(source).partition("@")
-        path = self.find("config.json")
+        self.unreachable: list[str] = []  # files that the model may or may not have
+        try:
+            path = self.find("config.json")
+        except MissingFileError:
+            self._refuse_adapter()
+            raise
         self.revision = path.parent.name  # the hub's cache has a folder for each commit
         self.config = _fields(path)
+        self._refuse_adapter()
 
     @property
     def exact_name(self) -> str:
@@ -55,20 +68,26 @@ class PublishedFiles:
             raise self._missing(name)
         return self.folder / name
 
-    def generation_config(self) -> dict[str, Any]:
-        """Not every model has one."""
+    def optional(self, name: str) -> Path | None:
         try:
-            path = self.find("generation_config.json")
-        except MissingFileError:
-            return {}
-        except InputError:
-            logger.warning(
-                "cannot fetch generation_config.json of %s, so only config.json says which tokens "
-                "end a text",
-                self.source,
+            return self.find(name)
+        except InputError as error:
+            self.unreachable += [name] * (not isinstance(error, MissingFileError))
+            return None
+
+    def fields(self, name: str) -> dict[str, Any]:
+        """What a JSON file holds that not every model has."""
+        return _fields(path) if (path := self.optional(name)) else {}
+
+    def _refuse_adapter(self) -> None:
+        """transformers would apply it, so the weights beside it are only a part of the model."""
+        if self.optional(ADAPTER):
+            raise InputError(
+                f"{self.source} holds an adapter in peft's format, which minirc does not read. "
+                "Merge it with peft first: `peft.AutoPeftModel.from_pretrained(ADAPTER)"
+                ".merge_and_unload().save_pretrained(NEW)`. Save the tokenizer in the folder NEW "
+                "too, and open that"
             )
-            return {}
-        return _fields(path)
 
     def tokenizer(self) -> Any:
         path = self.find("tokenizer.json")
@@ -111,13 +130,19 @@ class PublishedFiles:
 
     def _fetch(self, name: str) -> Path:
         hub, errors = from_extra("huggingface_hub"), from_extra("huggingface_hub.utils")
+        # The cache also remembers which files a commit lacks, so those need no network either.
+        cached = re.fullmatch("[0-9a-f]{40}", self.revision) and hub.try_to_load_from_cache(
+            self.repository, name, revision=self.revision
+        )
+        if cached is hub._CACHED_NO_EXIST:
+            raise self._missing(name)
         try:
             return Path(hub.hf_hub_download(self.repository, name, revision=self.revision or None))
         except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
             raise InputError(
-                f"{self.source} is neither a folder nor a model that you may read on the Hugging "
-                "Face hub; check its spelling. If it is private or a gated model: ask for access "
-                "on its page, and set HF_TOKEN to an access token of your account"
+                f"{self.source} does not exist, as a folder or as a model that you may read on the "
+                "Hugging Face hub; check its spelling. If it is private or a gated model: ask for "
+                "access on its page, and set HF_TOKEN to an access token of your account"
             ) from error
         except errors.RevisionNotFoundError as error:
             raise InputError(

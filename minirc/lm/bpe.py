@@ -18,6 +18,7 @@ BYTES = sorted(range(256), key=lambda b: b == 32 or not chr(b).isprintable())  #
 FROM_BYTE = {byte: token for token, byte in enumerate(BYTES)}
 # GPT-2's files write each byte as a visible letter: a space is Ġ.
 LETTERS = "".join(chr(byte if i < 188 else 256 + i - 188) for i, byte in enumerate(BYTES))
+END_OF_TEXT = "<|endoftext|>"  # the special token that stands between GPT-2's texts
 WORD = re.compile(
     r"'(?:s|t|re|ve|m|ll|d)| ?[A-Za-z]+| ?[0-9]+| ?[^\sA-Za-z0-9]+|\s+(?!\S)|\s+", re.ASCII
 )

@@ -87,13 +87,13 @@ def check_memory(options: GPTOptions, rank: int | None, settings: TextSettings) 
     else:
         advice = "Choose a smaller --model, as even --lora would not fit"
     raise InputError(
-        f"this run needs at least {needed / 1e9:,.1f} GB of memory, and this computer or container has "
-        f"{has / 1e9:,.1f} GB. {advice}"
+        f"this run needs at least {needed / 1e9:,.1f} GB of memory, and this computer or "
+        f"container has {has / 1e9:,.1f} GB. {advice}"
     )
 
 
 def memory_of_this_computer(root: Path = Path("/")) -> float:
-    """Or the limit of this process's container, or of any control group above it, if that is less."""
+    """Or the limit of this process's container (its control groups), if that is less."""
     if sys.platform == "emscripten":  # a browser
         return math.inf
     import psutil

@@ -10,7 +10,7 @@ import numpy as np
 
 from minirc import nn
 from minirc.autograd import Array, fast, log_softmax, no_grad
-from minirc.autograd.support.modes import Verdicts
+from minirc.autograd.support.modes import fusing
 from minirc.errors import InputError
 from minirc.models.fields import real, validate, whole
 
@@ -84,7 +84,8 @@ class NextLogits:
     def __init__(self, model: nn.GPT, cached: bool, kept: int) -> None:
         self.model, self.cached, self.cache = model, cached, model.new_cache()
         self.kept = self.first = min(kept, model.options.context // 2)
-        self.verdicts: Verdicts = {}  # one `fast()` block for all calls, but not for code between
+        # One `fast()` block for all calls, but not for code between. One that is open goes on.
+        self.verdicts = {} if (verdicts := fusing.get()) is None else verdicts
 
     def __call__(self, texts: Array) -> Array:
         context, dropped = self.model.options.context, self.first - self.kept

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from minirc import nn
 from minirc.errors import InputError
 from minirc.files.hub import tokenizer_from
@@ -15,6 +17,7 @@ from minirc.lm.bpe import BPE, BYTES, LETTERS
 from minirc.models import huggingface
 
 INCOMPLETE = "\ufffd"  # what the first bytes of a character decode to, until the rest arrive
+MOST_TRIED = 2048  # kinds of token in a made-up text
 
 
 def tidied(text: str) -> str:
@@ -26,6 +29,7 @@ class Tokenizer(ABC):
     unit = "tokens"
     start = 0  # the token that begins a text
     ends: Sequence[int] = ()  # those that end one
+    kept: Mapping[str, Any] = {}  # a published model's settings, such as its chat template
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -55,8 +59,13 @@ class Tokenizer(ABC):
 
     def export(self, model: nn.GPT, out: PathLike) -> None:
         """Write both as a folder that transformers opens."""
-        published = huggingface.Published(model, self.in_library(), self.start, list(self.ends))
-        huggingface.export(published, self.encode, out)
+        ours = huggingface.Published(model, self.in_library(), self.start, self.ends, self.kept)
+        huggingface.export(ours, self.encode, self.made_up_text(MOST_TRIED), out)
+
+    def made_up_text(self, length: int) -> str:
+        """The vocabulary in a random order. If texts are split in another way, this shows it."""
+        tried = np.random.default_rng(0).permutation(len(self))[:MOST_TRIED]
+        return self.decode(np.resize(tried, max(len(tried), 2 * length)).tolist())
 
 
 class Characters(Tokenizer):
@@ -88,6 +97,13 @@ class Characters(Tokenizer):
 
     def description(self) -> dict[str, Any]:
         return {"alphabet": self.alphabet}
+
+    def made_up_text(self, length: int) -> str:
+        """A letter and an accent may join into a character that is not in the alphabet."""
+        text = super().made_up_text(length)
+        while text != (known := "".join(c for c in tidied(text) if c in self._ids)):
+            text = known
+        return text
 
     def in_library(self) -> Any:
         library = from_extra("tokenizers")
@@ -138,8 +154,10 @@ class BytePairs(Tokenizer):
 class WordPieces(Tokenizer):
     """A published model's tokenizer, run by the tokenizers library."""
 
-    def __init__(self, tokenizer: Any, start: int | None, ends: Sequence[int]) -> None:
-        self.tokenizer, self.ends = tokenizer, ends
+    def __init__(
+        self, tokenizer: Any, start: int | None, ends: Sequence[int], kept: Mapping[str, Any] = {}
+    ) -> None:
+        self.tokenizer, self.ends, self.kept = tokenizer, ends, kept
         self.start = (
             start if start is not None and start in range(tokenizer.get_vocab_size()) else 0
         )
@@ -151,26 +169,16 @@ class WordPieces(Tokenizer):
     def encode(self, text: str, after: str | None = None) -> list[int]:
         """Llama 2's tokenizer puts a start token and a space before a whole text."""
         if after is None:
-            return self._ids(text, add_special_tokens=True)
+            return self.tokenizer.encode(_valid(text)).ids
         # "walk" and "ing" may merge into one token. A line end and "ing" do not.
         for before in (after, "\n", ""):
-            old, both = self._ids(before), self._ids(before + _valid(text))
+            old, both = (
+                self.tokenizer.encode(part, add_special_tokens=False).ids
+                for part in (before, before + _valid(text))
+            )
             if both[: len(old)] == old:
                 break
         return both[len(old) :]
-
-    def _ids(self, text: str, add_special_tokens: bool = False) -> list[int]:
-        text = _valid(text)
-        try:
-            return self.tokenizer.encode(text, add_special_tokens=add_special_tokens).ids
-        except Exception as error:  # the library raises nothing narrower
-            unknown = [
-                repr(c) for c in dict.fromkeys(text) if self.tokenizer.token_to_id(c) is None
-            ]
-            raise InputError(
-                f"the tokenizer cannot read this text ({error}). Leave out or replace the "
-                f"characters that are not among its tokens: {counted(unknown, shown=8)}"
-            ) from error
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=False)
@@ -196,7 +204,8 @@ class WordPieces(Tokenizer):
         return bytes(BYTES[LETTERS.index(letter)] for letter in name)
 
     def description(self) -> dict[str, Any]:
-        return {"tokenizer": self.tokenizer.to_str(), "start": self.start, "ends": list(self.ends)}
+        ids = {"start": self.start, "ends": list(self.ends)}
+        return {"tokenizer": self.tokenizer.to_str(), **ids, "kept": self.kept}
 
     def in_library(self) -> Any:
         return self.tokenizer
@@ -234,7 +243,11 @@ def as_tokenizer(given: Any, vocabulary: int) -> Tokenizer:
         return BytePairs(given)
     if hasattr(backend := getattr(given, "backend_tokenizer", given), "to_str"):
         start, end = (getattr(given, f"{name}_token_id", None) for name in ("bos", "eos"))
-        return WordPieces(tokenizer_from(backend.to_str()), start, [] if end is None else [end])
+        names = ("chat_template", "pad_token", "unk_token", "padding_side")
+        kept = {"tokenizer_config": {k: v for k in names if (v := getattr(given, k, None))}}
+        return WordPieces(
+            tokenizer_from(backend.to_str()), start, [] if end is None else [end], kept
+        )
     if hasattr(given, "encode") and hasattr(given, "decode"):
         return UsersOwn(given, len(given) if hasattr(given, "__len__") else vocabulary)
     raise TypeError(
@@ -243,10 +256,15 @@ def as_tokenizer(given: Any, vocabulary: int) -> Tokenizer:
     )
 
 
-def load_gpt(source: PathLike) -> tuple[nn.GPT, WordPieces]:
+def load_gpt(source: PathLike) -> tuple[nn.GPT, Tokenizer]:
     """A published language model, from a folder or by Hugging Face's owner/name."""
-    published = huggingface.load(source, nn.GPT)
-    return published.model, WordPieces(published.tokenizer, published.start, published.ends)
+    found = huggingface.load(source, nn.GPT)
+    if isinstance(found.tokenizer.model, from_extra("tokenizers").models.WordLevel):
+        ids = found.tokenizer.get_vocab()
+        own = Characters("".join(sorted(ids, key=ids.get)))
+        if own.in_library().to_str() == found.tokenizer.to_str():  # minirc exported it
+            return found.model, own
+    return found.model, WordPieces(found.tokenizer, found.start, found.ends, found.kept)
 
 
 def described(saved: Mapping[str, Any]) -> Tokenizer:
@@ -254,7 +272,9 @@ def described(saved: Mapping[str, Any]) -> Tokenizer:
         return Characters(saved["alphabet"])
     if "merges" in saved:
         return BytePairs(BPE(saved["merges"], saved.get("special_tokens", ())))
-    return WordPieces(tokenizer_from(saved["tokenizer"]), saved["start"], saved["ends"])
+    return WordPieces(
+        tokenizer_from(saved["tokenizer"]), saved["start"], saved["ends"], saved.get("kept", {})
+    )
 
 
 def _readable(data: bytes) -> str:

@@ -44,7 +44,7 @@ def cuts_a_token(text: str, start: int, end: int) -> bool:
 
 
 def whole_characters(text: str, start: int, end: int) -> tuple[int, int]:
-    """Widen `text[start:end]` until it parts no letter from its marks, nor an emoji or a syllable."""
+    """Widen `text[start:end]` until it splits no accented letter, syllable or emoji."""
 
     def continues(i: int) -> bool:
         return 0 < i < len(text) and (

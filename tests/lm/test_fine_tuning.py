@@ -167,3 +167,10 @@ def test_the_memory_is_the_containers(tmp_path, groups, limits):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content, "utf-8")
     assert fine_tuning.memory_of_this_computer(tmp_path) == 2000
+
+
+def test_a_run_on_stories_has_their_end_as_one_token(text, tmp_path):
+    text.write_text(TEXT.replace("\n", "<|endoftext|>\n"), "utf-8")
+    train(tmp_path / "run", text=text, tokenizer="bpe", vocabulary=262, steps=1, **TINY)
+    lm = LanguageModel.load(tmp_path / "run")
+    assert lm.encode("<|endoftext|>") == lm.tokenizer.ends == [261]

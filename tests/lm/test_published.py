@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from minirc import InputError, nn, no_grad
-from minirc.lm import LanguageModel, head_scores, logit_lens, patch_heads, patch_stream
+from minirc.lm import LanguageModel, evaluate, head_scores, logit_lens, patch_heads, patch_stream
 from minirc.lm.tokens import WordPieces
 from minirc.viz.text_page import save_page
 from tests.support.tokenizers import PIECES, llama2_tokenizer
@@ -167,3 +167,25 @@ def test_the_published_findings_on_gpt2():
 
     streams = patch_stream(lm, story, STORY.format("John", "Mary", "Mary"), " Mary", " John")
     assert streams.argmax(axis=1)[[0, -1]].tolist() == [10, 16]  # from the name to the last token
+
+
+@pytest.mark.parametrize("options", [{}, {"cache": False}, {"beams": 2}], ids=str)
+@pytest.mark.parametrize("context", [3, 8])
+def test_the_start_token_stays_when_the_context_slides(options, context):
+    model = nn.GPT(len(PIECES), 4, 1, 1, context=context, positions="rotary")
+    lm, read = LanguageModel(model, WordPieces(llama2_tokenizer(), 1, ends=[])), []
+
+    def forward(ids, cache=None, **more):
+        if not (cache and len(cache[0])):
+            read.append(ids[0, 0])
+        return nn.GPT.forward(model, ids, cache, **more)
+
+    model.forward = forward
+    lm.generate("Ida", 20, **options)
+    evaluate(lm, "Ida walk" + " walk" * 20)
+    assert len(read) > 4
+    assert set(read) == {1}
+
+
+def test_a_top_k_of_0_is_no_cut(llama2):
+    assert llama2.generate("Ida", 20, top_k=0, seed=1) == llama2.generate("Ida", 20, seed=1)

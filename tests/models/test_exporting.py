@@ -59,7 +59,7 @@ def test_minirc_opens_what_it_exports(tmp_path, tokenizer, options):
 
 def test_an_exported_alphabet_names_the_characters_that_it_lacks(tmp_path):
     language_model().export(tmp_path)
-    with pytest.raises(InputError, match=r"not among its tokens: 2 \('Z', 'ü'\)"):
+    with pytest.raises(InputError, match=r"does not know: 2 \('Z', 'ü'\)"):
         LanguageModel.load(tmp_path).encode("Zü Ida")
 
 

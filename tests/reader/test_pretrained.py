@@ -284,10 +284,12 @@ def test_ask_and_predict_take_the_folder(folder, capsys):
 
 
 @pytest.mark.parametrize("wanted", [None, "v2", "refs/pr/1"])
-def test_a_hub_id_fetches_three_files_of_one_commit(folder, monkeypatch, wanted):
+def test_a_hub_id_fetches_its_files_from_one_commit(folder, monkeypatch, wanted):
     asked, commit = [], folder.name  # as in the hub's cache
 
     def download(repository, name, revision):
+        if not (folder / name).exists():
+            raise hub.utils.EntryNotFoundError(name)
         asked.append((repository, name, revision))
         return str(folder / name)
 
@@ -301,6 +303,49 @@ def test_a_hub_id_fetches_three_files_of_one_commit(folder, monkeypatch, wanted)
     ]
 
 
+def test_a_hub_id_opens_beside_a_folder_with_its_owners_name(folder, monkeypatch):
+    def download(_, name, revision):
+        if not (folder / name).exists():
+            raise hub.utils.EntryNotFoundError(name)
+        return str(folder / name)
+
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    monkeypatch.chdir(folder)
+    (folder / "owner" / "other").mkdir(parents=True)
+    assert_computes("owner/name", random_weights())
+    (folder / "owner" / "other" / "metrics.jsonl").touch()  # now it is a folder of runs
+    with pytest.raises(InputError, match="owner/name does not exist"):
+        Reader.load("owner/name")
+    assert_computes("owner/name@main", random_weights())
+
+
+@pytest.mark.parametrize("prefix", ["_orig_mod.", "module._orig_mod."])
+def test_the_weights_of_a_compiled_model_open(folder, prefix):
+    save_file({prefix + k: w for k, w in random_weights().items()}, folder / "model.safetensors")
+    assert_computes(folder, random_weights())
+
+
+def test_pefts_adapter_is_never_ignored(folder):
+    weights = random_weights() | {"distilbert.q_lin.lora_A.default.weight": np.zeros(1, "f")}
+    save_file(weights, folder / "model.safetensors")
+    with pytest.raises(InputError, match="Merge them with peft first"):
+        Reader.load(folder)
+    (folder / "adapter_config.json").write_bytes(b"{}")
+    for _ in ("beside the weights", "alone"):
+        for base in (None, folder):
+            with pytest.raises(InputError, match="Merge it with peft first"):
+                Reader.load(folder, base=base)
+        (folder / "config.json").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("word", ["Andre\u0301", "पहुँचे"])
+def test_an_answer_never_ends_inside_a_character(folder, word):
+    (folder / "tokenizer_config.json").write_bytes(b'{"do_lower_case": true}')
+    reading = read_one(Reader.load(folder), f"Rome {word}.")
+    answer = reading.cut_out((4, len(reading.tokens) - 2), *reading.probabilities)
+    assert answer.text == word
+
+
 def test_without_a_network_the_message_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path))
@@ -311,7 +356,7 @@ def test_without_a_network_the_message_says_what_to_do(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "message"),
     [
-        ("RepositoryNotFoundError", "neither a folder nor a model"),
+        ("RepositoryNotFoundError", "does not exist, as a folder or as a model"),
         ("GatedRepoError", "gated model: ask for access .* HF_TOKEN"),
         ("RevisionNotFoundError", "has no revision v9"),
         ("EntryNotFoundError", r"has no config\.json"),

@@ -22,9 +22,10 @@ from minirc.changed_code import changed_code
 from minirc.errors import InputError
 from minirc.files.writing import PathLike, check_writable, move_into_place, write_json, write_text
 from minirc.models.array_file import write_arrays
-from minirc.models.huggingface.family import Config, Family
+from minirc.models.huggingface.family import Family
 from minirc.models.huggingface.loading import Model, Published, load
 from minirc.models.huggingface.tables import FAMILIES
+from minirc.models.huggingface.tokenizer_config import tokenizer_config
 from minirc.models.same_code import changed_by_hand, output_of
 from minirc.nn.module import blank_weights
 
@@ -34,15 +35,18 @@ LONG = 512  # tokens. A change may show only between tokens that are far apart
 TRIAL_IDS = [[(i * i // 7 + i) % 5 for i in range(LONG)]]
 TINY = {"vocabulary": 5, "dim": 16, "heads": 4, "kv_heads": 2, "num_layers": 2, "context": LONG}
 TINY |= {"feed_forward": 24, "window": 400, "tied": False, "bias": True}
+# These describe the weights and the head that it came with, or code.
+NOT_KEPT = {"torch_dtype", "id2label", "label2id", "num_labels", "add_cross_attention", "auto_map"}
 
 
-def export(ours: Published[Model], encode: Callable[[str], list[int]], out: PathLike) -> None:
-    """`encode` gives the ids that minirc's model reads for a text."""
+def export(
+    ours: Published[Model], encode: Callable[[str], list[int]], text: str, out: PathLike
+) -> None:
+    """`encode` gives the ids that minirc's model reads, and `text` is a long one to try it on."""
     folder, model, rng = check_empty(out), ours.model, np.random.default_rng(0)
     family = family_for(model)
     ids = rng.integers(model.options.vocabulary, size=min(LONG // 2, model.options.context))
     ids[len(ids) // 2] = getattr(model.options, "separator", None) or 0
-    text = ours.tokenizer.decode(rng.integers(ours.tokenizer.get_vocab_size(), size=4000).tolist())
 
     (logits, tokens, sums), changes = changed_code(
         lambda: (
@@ -128,34 +132,47 @@ def _spelled_out(model: nn.GPT | nn.BERT) -> dict[str, Any]:
 
 
 def write(folder: Path, ours: Published[Model]) -> None:
-    """The files of a model that has no adapters."""
-    family = family_for(ours.model)
-    config = {"architectures": [family.architecture], **family.config(_spelled_out(ours.model))}
-    config |= {"bos_token_id": ours.start, "eos_token_id": list(ours.ends) or None}
-    if ours.model.options.dropout and not any(family.dropouts.values()):
-        logger.warning(
-            "%s has no dropout on a layer's output, so it is left out", family.architecture
-        )
+    """The files of a model that has no adapters. What came in with it goes out as it was."""
+    family, options = family_for(ours.model), _spelled_out(ours.model)
+    config = _kept_config(ours, family) or {
+        **family.config(options),
+        "bos_token_id": ours.start,
+        "eos_token_id": list(ours.ends) or None,
+    }
+    config |= {"architectures": [family.architecture], "dtype": "float32"}
+    generation = {**ours.kept.get("generation_config", {})}
+    if options.get("window") == 1:
+        # transformers' cache keeps keys[-window + 1:], and for 1 that is all of them, not none.
+        for settings in filter(None, (config, generation)):
+            settings["use_cache"] = False
+    if options["dropout"] and not any(family.dropouts.values()):
+        logger.warning("%s has no such dropout, so it is left out", family.architecture)
+
+    roles = {"bos": ours.start, "eos": next(iter(ours.ends), None)}
+    if family.model is nn.BERT:
+        names = ("cls", "sep", "pad", "unk", "mask")
+        roles = {name: ours.tokenizer.token_to_id(f"[{name.upper()}]") for name in names}
+    inputs = ["input_ids", *["token_type_ids"] * ("separator" in family.fixed), "attention_mask"]
+    settings = {"model_max_length": options["context"], **ours.kept.get("tokenizer_config", {})}
+    settings = tokenizer_config(ours.tokenizer, roles, settings | {"model_input_names": inputs})
+
     write_arrays(folder / "model.safetensors", _their_weights(ours.model, family), {"format": "pt"})
     write_text(folder / "tokenizer.json", ours.tokenizer.to_str())
-    write_json(folder / "tokenizer_config.json", _tokenizer_config(ours, family))
+    write_json(folder / "tokenizer_config.json", settings)
+    if generation:
+        write_json(folder / "generation_config.json", generation)
     write_json(folder / "config.json", config)
 
 
-def _tokenizer_config(ours: Published[Model], family: Family) -> Config:
-    """transformers would add a token that is named here, unless it is a special one already."""
-    named = {"bos": ours.start, "eos": next(iter(ours.ends), None)}
-    if family.model is nn.BERT:
-        roles = ("cls", "sep", "pad", "unk", "mask")
-        named = {role: ours.tokenizer.token_to_id(f"[{role.upper()}]") for role in roles}
-    special, segments = ours.tokenizer.get_added_tokens_decoder(), "separator" in family.fixed
-    return {
-        **{f"{role}_token": special[i].content for role, i in named.items() if i in special},
-        "tokenizer_class": "PreTrainedTokenizerFast",  # which runs tokenizer.json as it is
-        "clean_up_tokenization_spaces": False,
-        "model_input_names": ["input_ids", *["token_type_ids"] * segments, "attention_mask"],
-        "model_max_length": ours.model.options.context,
-    }
+def _kept_config(ours: Published[Model], family: Family) -> dict[str, Any]:
+    """The config.json that it came with, if that still describes it. Its dropout is in there."""
+    config, options = ours.kept.get("config", {}), asdict(ours.model.options)
+    if config.get("model_type") != family.model_type or options["dropout"]:
+        return {}
+    described = family.options(config)
+    if any(described[name] != options[name] for name in family.keys):
+        return {}
+    return {key: value for key, value in config.items() if key not in NOT_KEPT}
 
 
 def _their_weights(model: nn.GPT | nn.BERT, family: Family) -> Mapping[str, Array]:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,8 +14,9 @@ from minirc.errors import InputError
 from minirc.files.hub import PublishedFiles
 from minirc.files.reading import counted
 from minirc.files.writing import PathLike
-from minirc.models.huggingface.family import Family
+from minirc.models.huggingface.family import Config, Family
 from minirc.models.huggingface.tables import FAMILIES
+from minirc.models.huggingface.tokenizer_config import read_tokenizer
 from minirc.nn.module import blank_weights
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,12 @@ Model = TypeVar("Model", nn.GPT, nn.BERT)
 
 EXAMPLE_GPT = "openai-community/gpt2"
 EXAMPLE_BERT = "distilbert/distilbert-base-cased-distilled-squad"
-OLDER_NAMES = {r"(?i)(?<=norm\.)gamma": "weight", r"(?i)(?<=norm\.)beta": "bias", r"\.decoder": ""}
+OTHER_NAMES = {
+    r"(?i)(?<=norm\.)gamma": "weight",
+    r"(?i)(?<=norm\.)beta": "bias",
+    r"\.decoder": "",
+    r"\b_orig_mod\.|^module\.": "",  # from torch.compile, and from DataParallel
+}
 # A causal mask, the rotary frequencies and the positions are no weights. Then come BERT's heads.
 LEFT_OUT = (
     r"\.attn\.(masked_)?bias$|\.inv_freq$|_ids$|^(pooler\.|(pre_)?classifier\.|cls\.|vocab_proj)"
@@ -37,6 +43,8 @@ class Published(Generic[Model]):
     tokenizer: Any  # of the tokenizers library
     start: int | None = None  # the token that begins a text
     ends: Sequence[int] = ()  # those that end one
+    # What its "config", "generation_config" and "tokenizer_config" held, for an export to hand on
+    kept: Config = field(default_factory=dict)
 
 
 def kind_of(source: PathLike) -> str:
@@ -71,8 +79,17 @@ def load(source: PathLike, model: type[Model]) -> Published[Model]:
     """A BERT has the answer head or the masked-token head if its files do, and no other."""
     files = PublishedFiles(source)
     family, options = family_of(files, model), options_of(files, model)
-    tokenizer = files.tokenizer()
+    tokenizer, settings = read_tokenizer(files, model is nn.BERT)
+    generation = files.fields("generation_config.json") if model is nn.GPT else {}
+    if files.unreachable:
+        unknown = ", ".join(files.unreachable)
+        logger.warning("cannot ask the hub whether %s has %s, so none is used", source, unknown)
     arrays = {_plain(name, family): array for name, array in files.arrays().items()}
+    if any(".lora_A." in name for name in arrays):
+        raise InputError(
+            f"{source} was saved with peft's adapters still in it. Merge them with peft first, "
+            "and save what `merge_and_unload()` returns"
+        )
     try:
         if model is nn.BERT:
             options |= _head(files, family, arrays) | _separator(options, tokenizer)
@@ -93,15 +110,15 @@ def load(source: PathLike, model: type[Model]) -> Published[Model]:
     if unused := [name for name in sorted(arrays) if not re.search(LEFT_OUT, name)]:
         logger.warning("%s: weights that are not used: %s", source, counted(unused))
     start = files.config.get("bos_token_id", family.ids[0])
-    generation = files.generation_config() if model is nn.GPT else {}
     end = {**files.config, **generation}.get("eos_token_id", family.ids[1])
     ends = [] if end is None else end if isinstance(end, list) else [end]
-    return Published(built.eval(), tokenizer, start, ends)
+    kept = {"config": files.config, "generation_config": generation, "tokenizer_config": settings}
+    return Published(built.eval(), tokenizer, start, ends, kept)
 
 
 def _plain(name: str, family: Family) -> str:
     """One name for a weight, whichever class and version saved it."""
-    for old, new in OLDER_NAMES.items():
+    for old, new in OTHER_NAMES.items():
         name = re.sub(old, new, name)
     return name.removeprefix(family.body)
 

@@ -49,24 +49,27 @@ class PretrainedReader(Reader):
     model: nn.BERT
     kind, max_answer = "BERT reader", MAX_ANSWER
 
-    def __init__(self, model: nn.BERT, tokenizer: Any) -> None:
+    def __init__(self, model: nn.BERT, tokenizer: Any, kept: Mapping[str, Any] = {}) -> None:
+        """`kept` are the settings of the published model, which an export hands on."""
         if not hasattr((library := from_extra("tokenizers")).Encoding, "offsets"):
             raise InputError(
                 f"tokenizers {library.__version__} does not say where each word piece is in the "
                 'text, so an answer cannot be extracted; run `pip install "tokenizers<1"`'
             )
-        self.model, self.tokenizer = model, tokenizer
+        self.model, self.tokenizer, self.kept = model, tokenizer, kept
         tokenizer.encode_special_tokens = True  # a typed "[SEP]" is text
         self.window_size = self.length = min(WINDOW, model.options.context)
         self.max_question = min(MAX_QUESTION, self.window_size // 2)
         self._unknown = UnknownTextNotice()
 
     def description(self) -> dict[str, Any]:
-        return {"config": asdict(self.model.options), "tokenizer": self.tokenizer.to_str()}
+        config = asdict(self.model.options)
+        return {"config": config, "tokenizer": self.tokenizer.to_str(), "kept": self.kept}
 
     @classmethod
     def described(cls, description: Mapping[str, Any], weights: Mapping[str, Array]) -> Self:
-        return cls(nn.BERT(**description["config"]), tokenizer_from(description["tokenizer"]))
+        tokenizer = tokenizer_from(description["tokenizer"])
+        return cls(nn.BERT(**description["config"]), tokenizer, description.get("kept", {}))
 
     def example_input(self, text: list[str]) -> list[list[int]]:
         passage, question = (self.pieces(part).ids for part in text)
@@ -80,8 +83,9 @@ class PretrainedReader(Reader):
         return sorted(self.tokenizer.get_vocab())
 
     def export(self, out: PathLike) -> None:
-        published = huggingface.Published(self.model, self.tokenizer)
-        huggingface.export(published, lambda text: self.tokenizer.encode(text).ids, out)
+        ours = huggingface.Published(self.model, self.tokenizer, kept=self.kept)
+        text = " ".join(["[SEP]", *self._words_known()])
+        huggingface.export(ours, lambda text: self.tokenizer.encode(text).ids, text, out)
 
     def pieces(self, text: str) -> Pieces:
         legible = re.sub("[\ud800-\udfff]", "\ufffd", text)  # half a surrogate pair is no UTF-8
@@ -107,13 +111,13 @@ class PretrainedReader(Reader):
 
     @classmethod
     def from_published(cls, source: PathLike) -> Self:
-        model, tokenizer = load_bert(source)
-        if model.output is None:
+        found = huggingface.load(source, nn.BERT)
+        if found.model.output is None:
             raise InputError(
                 f"{source} has no answer head, so it cannot answer questions yet; fine-tune it "
                 f"with `minirc train --model {source}`"
             )
-        return cls(model, tokenizer)
+        return cls(found.model, found.tokenizer, found.kept)
 
     def _tokeniser(self) -> object:
         return self.tokenizer.to_str()

@@ -15,6 +15,8 @@ from minirc import nn
 from minirc.autograd import Array, Mask, Tensor
 from minirc.errors import InputError
 from minirc.files.reading import counted
+from minirc.files.writing import PathLike
+from minirc.models import huggingface
 from minirc.models.weights import holding
 from minirc.reader.config import TrainSettings
 from minirc.reader.pretrained.bert_reader import PretrainedReader
@@ -38,6 +40,12 @@ RECIPE: dict[str, Any] = {
 EPOCHS = 2
 FEWEST_ROWS = 4  # for a worker
 MOST_WEIGHTS = 1e8  # above this, a worker's copy of the model costs too much memory
+
+
+def new_reader(source: PathLike) -> PretrainedReader:
+    """A published encoder, ready to be fine-tuned."""
+    found = huggingface.load(source, nn.BERT)
+    return PretrainedReader(with_answer_head(found.model), found.tokenizer, found.kept)
 
 
 def with_answer_head(model: nn.BERT) -> nn.BERT:
