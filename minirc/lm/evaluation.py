@@ -36,7 +36,7 @@ def evaluate_blocks(
     ids = encoded(lm, blocks).astype(np.intp)
     if lm.encode("")[:1] != [lm.tokenizer.start]:  # the first token is predicted too
         ids = np.concatenate([[lm.tokenizer.start], ids])
-    total = total_loss(lm.model, ids, progress)
+    total = total_loss(lm.model, ids, progress, kept=len(lm.encode("")[:1]))
     loss = total / (len(ids) - 1)
     if not loss < 700:
         raise InputError(f"the loss is {loss:g}; check the model's weights and your edits")
@@ -44,11 +44,12 @@ def evaluate_blocks(
     return {"loss": loss, "perplexity": math.exp(loss), "bits_per_byte": bits_per_byte}
 
 
-def total_loss(model: nn.GPT, ids: Array, progress: bool = False) -> float:
+def total_loss(model: nn.GPT, ids: Array, progress: bool = False, kept: int = 0) -> float:
     """-Σ ln p(token | those before it), over all of `ids` but the first.
 
     A long text is read in windows that overlap by half. Each scores the tokens that are new in it,
-    so every token is scored once, with at least half a window before it.
+    so every token is scored once, with at least half a window before it. Each begins with the first
+    `kept` of `ids`, which is 1 for a model that has never read a text without its start token.
     """
     size = min(model.options.context, LONGEST, len(ids) - 1)
     lasts = np.append(np.arange(size, len(ids) - 1, max(size // 2, 1)), len(ids) - 1)
@@ -57,6 +58,7 @@ def total_loss(model: nn.GPT, ids: Array, progress: bool = False) -> float:
     with no_grad(), fast(fusing.get()), evaluating(model):  # an open block goes on
         for i in tqdm(firsts, unit="batch", leave=False, disable=None if progress else True):
             windows = ids[lasts[i : i + rows, None] + np.arange(-size, 1)]  # (B, N + 1)
+            windows[:, : min(kept, size - 1)] = ids[0]
             is_new = np.arange(size) >= size - new[i : i + rows, None]  # (B, N)
             targets = np.where(is_new, windows[:, 1:], SKIPPED)
             loss = nn.cross_entropy(model(windows[:, :-1]), targets, ignore_index=SKIPPED)

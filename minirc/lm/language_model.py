@@ -61,7 +61,7 @@ class LanguageModel(TrainedModel):
         return cls(storage.built(description), described(description))
 
     def example_text(self) -> str:
-        return storage.made_up_text(self.tokenizer, self.length)
+        return self.tokenizer.made_up_text(self.length)
 
     def example_input(self, text: str) -> list[list[int]]:
         return [self.encode(text)]
@@ -155,11 +155,12 @@ class LanguageModel(TrainedModel):
         """
         _check_count("tokens", tokens)
         ids, how, stops = self.prompt_ids(prompt), Sampling(**sampling), self._stopping_at(stop)
+        kept = self.tokenizer.opening(ids)
         if (how.beams or 1) > 1:
             ends = self.tokenizer.ends
-            steps = best_continuation(self.model, ids, how, cache, stops, tokens, ends)
+            steps = best_continuation(self.model, ids, how, cache, stops, tokens, ends, kept)
         else:
-            steps = continuation(self.model, ids, how, cache, stops)
+            steps = continuation(self.model, ids, how, cache, stops, kept)
         new = islice(self._until_the_end(steps, _open_blocks()), tokens)
         return self._as_text(ids, new)
 

@@ -9,7 +9,7 @@ from minirc.errors import InputError
 from minirc.files.reading import fitting_in_memory
 from minirc.files.writing import PathLike
 from minirc.lm import fine_tuning
-from minirc.lm.bpe import BPE
+from minirc.lm.bpe import BPE, END_OF_TEXT
 from minirc.lm.corpus import alphabet_of, encoded, read_corpus, split
 from minirc.lm.language_model import LanguageModel
 from minirc.lm.settings import (
@@ -105,7 +105,8 @@ class TextTask(Task):
         if origin.tokenizer == "characters":
             return (alphabet := alphabet_of(blocks)), len(alphabet)
         texts = (block.decode() for block in split(blocks)[0])  # the held-out text stays unseen
-        bpe = BPE.train(texts, origin.vocabulary or DEFAULT_VOCABULARY)
+        special = [END_OF_TEXT] * any(END_OF_TEXT.encode() in block for block in blocks)
+        bpe = BPE.train(texts, origin.vocabulary or DEFAULT_VOCABULARY, special)
         return bpe, len(bpe)
 
     def options_of(self, subject: LanguageModel) -> Options:

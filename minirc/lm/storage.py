@@ -4,13 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from minirc import nn
 from minirc.errors import InputError
-from minirc.lm.tokens import BytePairs, Characters, Tokenizer, tidied
-
-MOST_TRIED = 2048  # kinds of token in the example
+from minirc.lm.tokens import BytePairs, Characters, Tokenizer
 
 
 def design_of(model: nn.GPT) -> dict[str, Any]:
@@ -25,16 +21,6 @@ def built(design: Mapping[str, Any]) -> nn.GPT:
     if "lora" in design:
         nn.add_lora(model, **design["lora"])
     return model
-
-
-def made_up_text(tokenizer: Tokenizer, length: int) -> str:
-    """The vocabulary in a random order. If texts are now split in another way, this shows it."""
-    tried = np.random.default_rng(0).permutation(len(tokenizer))[:MOST_TRIED]
-    text = tokenizer.decode(np.resize(tried, max(len(tried), 2 * length)).tolist())
-    if isinstance(tokenizer, Characters):  # a letter and an accent may join into an unknown one
-        while text != (known := "".join(c for c in tidied(text) if c in tokenizer.alphabet)):
-            text = known
-    return text
 
 
 def check_pair(model: nn.GPT, tokenizer: Tokenizer) -> None:

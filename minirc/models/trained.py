@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 
 from minirc.autograd import Array
 from minirc.errors import InputError
-from minirc.files.hub import is_hub_id
+from minirc.files.hub import is_published
 from minirc.files.writing import PathLike
 from minirc.models import huggingface, same_code
 from minirc.models.base_model import NO_BASE, Base
@@ -69,6 +69,7 @@ class TrainedModel(same_code.Subject):
         else:
             cls.check_published(source)
             if base is not None:
+                huggingface.kind_of(source)  # which refuses peft's adapters
                 raise InputError(f"cannot open {source}: {NO_BASE}")
             kind = cls.published_kind or huggingface.kind_of(source)
             opened = cls._class_of(kind, f"{source} is").from_published(source)
@@ -79,9 +80,9 @@ class TrainedModel(same_code.Subject):
     @classmethod
     def check_published(cls, source: PathLike) -> None:
         """`source` holds no checkpoint, so it has to be a published model's folder or name."""
-        path = Path(source).expanduser()
-        if not is_hub_id(source) and not (path / "config.json").is_file():
-            problem = f"holds no {BEST} or {LATEST}" if path.exists() else "does not exist"
+        if not is_published(source):
+            exists = Path(source).expanduser().exists()
+            problem = f"holds no {BEST} or {LATEST}" if exists else "does not exist"
             raise InputError(
                 f"the model {source} {problem}; give a folder that {cls.trained_by} wrote, a "
                 "checkpoint from one, or a Hugging Face model as owner/name, such as "

@@ -16,7 +16,7 @@ from minirc.models.fields import names_of, refuse
 from minirc.reader.base import Reader
 from minirc.reader.config import RECIPES, ReaderConfig, TrainSettings
 from minirc.reader.pretrained import fine_tuning
-from minirc.reader.pretrained.bert_reader import ENCODER, PretrainedReader, load_bert
+from minirc.reader.pretrained.bert_reader import ENCODER, PretrainedReader
 from minirc.reader.trainer import ReaderTrainer
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question, answered, read_questions, read_vectors
@@ -102,8 +102,7 @@ class ReadingTask(Task):
     ) -> tuple[Trainer, Record]:
         if not (self.base or find_checkpoint(source)):
             Reader.check_published(source)
-            model, tokenizer = load_bert(source)
-            reader: Reader = PretrainedReader(fine_tuning.with_answer_head(model), tokenizer)
+            reader: Reader = fine_tuning.new_reader(source)
         elif not isinstance(reader := Reader.load(source, base=self.base), PretrainedReader):
             raise InputError(
                 f"{source} is a reader that was trained from a preset, and --model takes a BERT "

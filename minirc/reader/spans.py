@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from minirc.autograd import Array
 from minirc.pages.markup import direction
-from minirc.squad.tokens import Tokens
+from minirc.squad.tokens import Tokens, whole_characters
 
 MAX_ANSWER = 20  # tokens
 SHOWN_AROUND = 2000  # characters on each side of an answer, in a notebook
@@ -70,6 +70,7 @@ class Reading:
         """The answer that runs from the token `span[0]` to the token `span[1]`."""
         first, last = span
         start, end = int(self.tokens.starts[first]), int(self.tokens.ends[last])
+        start, end = whole_characters(self.context, start, end)
         answer = Answer(self.context[start:end], start, end, float(p_start[first] * p_end[last]))
         object.__setattr__(answer, "_context", self.context)
         return answer

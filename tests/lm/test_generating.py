@@ -99,7 +99,7 @@ def test_a_stream_that_is_half_read_leaves_dropout_on():
         ("a", {"tokens": -1}, "tokens must be"),
         ("a", {"temperature": -1}, "--temperature"),
         ("a", {"temperature": float("nan")}, "--temperature"),
-        ("a", {"top_k": 0}, "--top-k"),
+        ("a", {"top_k": -1}, "--top-k"),
         ("a", {"top_p": 90}, "--top-p"),
     ],
 )

@@ -81,7 +81,8 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
 
 def test_a_mistyped_path_is_not_taken_for_a_hub_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("runs").mkdir()
+    Path("runs/bidaf").mkdir(parents=True)
+    Path("runs/bidaf/metrics.jsonl").touch()
     for source, message in [("runs/bidfa", "does not exist"), ("runs", "holds no best")]:
         with pytest.raises(InputError, match=message):
             Reader.load(source)
