@@ -84,9 +84,9 @@ class PublishedFiles:
         if self.optional(ADAPTER):
             raise InputError(
                 f"{self.source} holds an adapter in peft's format, which minirc does not read. "
-                "Merge it with peft first: `peft.AutoPeftModel.from_pretrained(ADAPTER)"
-                ".merge_and_unload().save_pretrained(NEW)`. Save the tokenizer in the folder NEW "
-                "too, and open that"
+                "Merge it with peft first. With the adapter_* files moved to a folder that has no "
+                "model, open that with peft's AutoPeftModelForCausalLM or the class for its task, "
+                "and call `.merge_and_unload().save_pretrained(NEW)`. Save the tokenizer in NEW too"
             )
 
     def tokenizer(self) -> Any:
@@ -117,11 +117,9 @@ class PublishedFiles:
         """One file, or else the shards that an index lists."""
         try:
             return [self.find("model.safetensors")]
-        except InputError as lacking:
-            try:
-                index = self.find("model.safetensors.index.json")
-            except InputError:
-                raise lacking from lacking.__cause__
+        except InputError:
+            if not (index := self.optional("model.safetensors.index.json")):
+                raise
         try:
             shards = {Path(name).name for name in _fields(index)["weight_map"].values()}
         except (KeyError, TypeError, AttributeError) as error:
@@ -151,7 +149,9 @@ class PublishedFiles:
             ) from error
         except Exception as error:  # which HTTP library's errors these are depends on the version
             offline = isinstance(error, errors.LocalEntryNotFoundError)
-            if isinstance(error, errors.EntryNotFoundError) and not offline:
+            # A mirror of the hub says only 404, which the library takes for a failed connection.
+            status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+            if isinstance(error, errors.EntryNotFoundError) and (status == 404 or not offline):
                 raise self._missing(name) from error
             cause = "it cannot be reached, and the cache has no copy" if offline else error
             raise InputError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -90,4 +91,4 @@ def _articles(questions: Sequence[Question], by_title: bool) -> list[str]:
         first, second = sorted([least(name), least(other)])
         if first != second:
             linked_to[second] = first
-    return [least(name) for name in names]
+    return [unicodedata.normalize("NFC", least(name)) for name in names]

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.peer
 
 TEXT = "Ida walked 120 miles.\nOtto's café , 中文 is shut  !\n"
 AWKWARD = TEXT + " <pad>ida<|user|>  12 [SEP] CAFÉ <new>"
+ADDED = ["<|endoftext|>", "<|user|>", "<new>"]
 TEMPLATE = "{% for m in messages %}<|user|>{{ m.content }}{% endfor %}"
 SIZES = {"hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1}
 
@@ -73,7 +74,7 @@ def test_a_chat_model_comes_out_as_it_went_in(tmp_path, lora):
     [
         {"add_prefix_space": True},
         {"pad_token": "<pad>"},
-        {"added_tokens_decoder": {"280": {"content": "<|user|>"}, "281": {"content": "<new>"}}},
+        {"added_tokens_decoder": {i: {"content": text} for i, text in enumerate(ADDED, 279)}},
     ],
     ids=lambda settings: next(iter(settings)),
 )

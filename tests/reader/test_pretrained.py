@@ -5,6 +5,7 @@ import math
 import socket
 import string
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -344,6 +345,21 @@ def test_an_answer_never_ends_inside_a_character(folder, word):
     reading = read_one(Reader.load(folder), f"Rome {word}.")
     answer = reading.cut_out((4, len(reading.tokens) - 2), *reading.probabilities)
     assert answer.text == word
+
+
+def test_a_file_that_a_mirror_lacks_gets_no_notice_but_one_out_of_reach_does(
+    folder, monkeypatch, caplog
+):
+    def download(_, name, revision):
+        if (folder / name).exists():
+            return str(folder / name)
+        raise hub.utils.LocalEntryNotFoundError("no copy") from cause
+
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    for status in (404, 503):
+        (cause := OSError()).response = SimpleNamespace(status_code=status)
+        Reader.load("owner/name")
+        assert ("tokenizer_config.json" in caplog.text) == (status == 503)
 
 
 def test_without_a_network_the_message_says_what_to_do(tmp_path, monkeypatch):

@@ -33,7 +33,14 @@ logger = logging.getLogger(__name__)
 
 LONG = 512  # tokens. A change may show only between tokens that are far apart
 TRIAL_IDS = [[(i * i // 7 + i) % 5 for i in range(LONG)]]
-TINY = {"vocabulary": 5, "dim": 16, "heads": 4, "kv_heads": 2, "num_layers": 2, "context": LONG}
+TINY: dict[str, Any] = {
+    "vocabulary": 5,
+    "dim": 16,
+    "heads": 4,
+    "kv_heads": 2,
+    "num_layers": 2,
+    "context": LONG,
+}
 TINY |= {"feed_forward": 24, "window": 400, "tied": False, "bias": True}
 # These describe the weights and the head that it came with, or code.
 NOT_KEPT = {"torch_dtype", "id2label", "label2id", "num_labels", "add_cross_attention", "auto_map"}
@@ -70,7 +77,7 @@ def export(
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as draft:
         write(Path(draft), replace(ours, model=model))
-        again = load(draft, family.model)
+        again = load(draft, type(model))
         if again.tokenizer.encode(text).ids != tokens:
             raise InputError("cannot export this model: the written tokenizer gives other ids")
         if not agree(output_of(again.model, again.model, ids[None]), logits, 1e-4):
@@ -133,7 +140,8 @@ def _spelled_out(model: nn.GPT | nn.BERT) -> dict[str, Any]:
 
 def write(folder: Path, ours: Published[Model]) -> None:
     """The files of a model that has no adapters. What came in with it goes out as it was."""
-    family, options = family_for(ours.model), _spelled_out(ours.model)
+    family: Family = family_for(ours.model)
+    options = _spelled_out(ours.model)
     config = _kept_config(ours, family) or {
         **family.config(options),
         "bos_token_id": ours.start,

@@ -82,7 +82,7 @@ ALIASES = {
     **dict.fromkeys(["n_layer", "n_layers"], "num_hidden_layers"),
     "n_positions": "max_position_embeddings",
 }
-NO_VARIANT = {  # with another value, each of these asks for something that minirc lacks
+NO_VARIANT: Config = {  # with another value, each of these asks for something that minirc lacks
     "pruned_heads": {},
     "layer_types": None,
     "position_embedding_type": "absolute",
