@@ -142,11 +142,24 @@ class BPE:
         return ids
 
     def _merge(self, word: str) -> str:
-        """Make the merges in the order in which they were learned."""
-        while possible := self.merged.keys() & pairs(word):
-            earliest = min(possible, key=self.merged.__getitem__)
-            word = word.replace(earliest, self.merged[earliest])
-        return word
+        """Make the merges in the order in which they were learned, and each from left to right.
+
+        A merge makes only two new pairs. So the possible merges wait in a queue, and a long word is
+        not searched again for each. A token that has joined its left neighbour becomes "".
+        """
+        tokens, merged = [*word, ""], self.merged
+        before, after = [*range(-1, len(word))], [*range(1, len(word) + 2)]  # the neighbours
+        queue = sorted((merged[pair], i) for i, pair in enumerate(pairs(word)) if pair in merged)
+        while queue:
+            token, i = heapq.heappop(queue)
+            if merged.get(tokens[i] + tokens[j := after[i]]) != token:  # one of the two is taken
+                continue
+            tokens[i], tokens[j] = token, ""
+            after[i], before[after[j]] = after[j], i
+            for left, right in ((before[i], i), (i, after[i])):
+                if (pair := tokens[left] + tokens[right]) in merged:
+                    heapq.heappush(queue, (merged[pair], left))
+        return "".join(tokens)
 
     def decode(self, ids: Sequence[int]) -> str:
         """The text of these ids. Bytes that do not form a whole character become �."""

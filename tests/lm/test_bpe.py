@@ -38,6 +38,14 @@ def test_any_text_comes_back_unchanged(text):
     assert LEARNED.decode(LEARNED.encode(text)) == text
 
 
+@given(st.text("abc", max_size=80), st.text("abc", max_size=80))
+def test_a_word_gets_each_merge_in_turn(learned_from, word):
+    bpe, spelled = BPE.train(learned_from, 290), as_bytes(word)
+    for token, (first, second) in enumerate(bpe.merges, 256):
+        spelled = spelled.replace(chr(first) + chr(second), chr(token))
+    assert bpe.encode(word) == [*map(ord, spelled)]
+
+
 def test_frequent_words_become_one_token():
     assert len(LEARNED) == 288
     assert [LEARNED.pieces[i] for i in LEARNED.encode("the hat")] == [b"the", b" hat"]
