@@ -51,11 +51,6 @@ def pairs(word: str) -> list[str]:
     return [word[i : i + 2] for i in range(len(word) - 1)]
 
 
-def occurrences(pair: str, word: str) -> int:
-    """ "aaa" has the pair "aa" twice, though only one can be merged. `str.count` is the quicker."""
-    return pairs(word).count(pair) if pair[0] == pair[1] else word.count(pair)
-
-
 def learn_merges(texts: Iterable[str], vocabulary: int) -> list[tuple[int, int]]:
     """Merge the most frequent pair until there are `vocabulary` tokens, or no pair is left."""
     counts = Counter(word for text in texts for word in words(text))
@@ -66,7 +61,9 @@ def learn_merges(texts: Iterable[str], vocabulary: int) -> list[tuple[int, int]]
             found_in[pair].add(w)
 
     def frequency(pair: str) -> int:
-        return sum(occurrences(pair, spelled[w]) * times[w] for w in found_in[pair])
+        if pair[0] == pair[1]:  # "aaa" has "aa" twice, and `str.count` would find it once
+            return sum(pairs(spelled[w]).count(pair) * times[w] for w in found_in[pair])
+        return sum(spelled[w].count(pair) * times[w] for w in found_in[pair])
 
     queue = sorted((-frequency(pair), pair) for pair in found_in)  # the most frequent first
     merges: list[tuple[int, int]] = []
@@ -78,7 +75,7 @@ def learn_merges(texts: Iterable[str], vocabulary: int) -> list[tuple[int, int]]
             continue
         token, new_pairs = chr(256 + len(merges)), set()
         merges.append((ord(best[0]), ord(best[1])))
-        for w in found_in.pop(best):
+        for w in [w for w in found_in.pop(best) if best in spelled[w]]:
             spelled[w] = spelled[w].replace(best, token)
             for pair in pairs(spelled[w]):
                 if token in pair:
