@@ -52,7 +52,7 @@ class KVCache:
 
     def inner(self, name: str) -> "KVCache":
         """A further cache inside this one, for a second layer."""
-        return self.inners.setdefault(name, KVCache())
+        return self.inners.get(name) or self.inners.setdefault(name, KVCache())
 
     def keep(self, rows: Array) -> None:
         """Go on with these rows of the batch. Beam search drops some texts, and repeats others."""

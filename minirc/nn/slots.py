@@ -5,7 +5,6 @@
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
@@ -21,7 +20,7 @@ from minirc.nn.checks.decoders import check_sizes
 from minirc.nn.feed_forward import FeedForward, SwiGLU
 from minirc.nn.module import Module
 from minirc.nn.parts import Parts, asked_for, is_ours
-from minirc.nn.probes.taps import is_watched
+from minirc.nn.probes.taps import attention_layers, is_watched
 from minirc.nn.trial import try_out
 
 PARTS = Parts("a GPT", "attention", "feed_forward")
@@ -53,14 +52,19 @@ def make(slot: str, options: Any, layer: int) -> Module:
     """The part for this slot of the block number `layer`."""
     names = names_in(getattr(options, slot))
     maker = PARTS.find(slot, name := names[layer % len(names)])
-    offered = asdict(options) | {"config": options, "layer": layer}
+    offered = vars(options) | {"config": options, "layer": layer}
     if options.positions != "rotary" or not _needs_positions(maker):
         offered["rotary_base"] = None
     if isinstance(options.feed_forward, str):
         offered["feed_forward"] = None
     made = PARTS.make(slot, name, options.dim, offered)
-    if not is_ours(maker):
-        try_out(made, f"the {slot} part {name!r}", options, run, layer == names.index(name))
+    if is_ours(maker):
+        return made
+    weights = try_out(made, f"the {slot} part {name!r}", options, run, layer == names.index(name))
+    if slot == "attention" and isinstance(weights, Tensor) and not attention_layers(made):
+        made.attention_maps = ("weights",)
+    if slot == "attention" and isinstance(weights, Tensor) and not hasattr(made, "heads"):
+        made.heads = weights.shape[1] if weights.ndim == 4 else 1  # for knock_out's "LAYER.HEAD"
     return made
 
 

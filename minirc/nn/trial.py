@@ -14,7 +14,7 @@ from minirc.autograd.support.device import agree
 from minirc.errors import InputError
 from minirc.nn.cache import KVCache
 from minirc.nn.module import Module, drawing, evaluating
-from minirc.nn.probes.taps import attention_layers, record_attention, unwatched
+from minirc.nn.probes.taps import record_attention, unwatched
 
 logger = logging.getLogger(__name__)
 
@@ -41,8 +41,8 @@ def trying(layer: Any, what: str, names: str, *arguments: Any) -> Iterator[list[
     layer.set_buffers(buffers)
 
 
-def try_out(layer: Any, what: str, options: Any, run: Callable[..., Tensor], first: bool) -> None:
-    """Check a GPT's part, and name its map. The `first` layer of a kind is checked most."""
+def try_out(layer: Any, what: str, options: Any, run: Callable[..., Tensor], first: bool) -> Any:
+    """Check a GPT's part, the `first` of its kind most. Returns its weights, if it gives any."""
     shape = (2, min(TOKENS, options.context), options.dim)
     x = Tensor(np.random.default_rng(0).standard_normal(shape, np.float32))
     with trying(layer, what, "x", x) as (output, *maps):
@@ -50,11 +50,7 @@ def try_out(layer: Any, what: str, options: Any, run: Callable[..., Tensor], fir
             raise InputError(f"on a trial input, {what} returned {output.shape}; expected {shape}")
         if first and drawing.get() and shape[1] > 1:
             _check_causal(layer, what, x, run)
-    if len(maps) == 1 and isinstance(maps[0], Tensor):
-        if not attention_layers(layer):
-            layer.attention_maps = ("weights",)
-        if not hasattr(layer, "heads"):  # so that "LAYER.HEAD" counts this layer
-            layer.heads = maps[0].shape[1] if maps[0].ndim == 4 else 1
+    return maps[0] if len(maps) == 1 else None
 
 
 def _check_causal(layer: Module, what: str, x: Tensor, run: Callable[..., Tensor]) -> None:

@@ -170,3 +170,9 @@ def test_a_part_that_sees_the_future_runs_and_is_reported_once(caplog):
     assert ["see later ones" in message for message in caplog.messages] == [True]
     model(IDS[:, :7], cache := model.new_cache())
     np.testing.assert_allclose(model(IDS[:, 7:], cache).data, model(IDS).data[:, 7:])
+
+
+def test_what_a_feed_forward_part_returns_beside_its_output_is_no_attention_map():
+    slots.part("feed_forward", "routed")(type("Routed", (Shift,), {"forward": lambda _, x: (x, x)}))
+    model = gpt(feed_forward="routed")
+    assert list(nn.knock_out(model, ["1.0"])) == ["blocks.1.attention.weights"]

@@ -50,7 +50,8 @@ def with_room(model: Any, cache: Any, sizes: dict[str, int]) -> None:
     seen = {len(layer) for layer in cache} if cache else {0}
     if len(seen) > 1:
         raise ValueError("a call that failed has left this cache half filled; start a new one")
-    if cache and (kept := cache[0].arrays()) and sizes["B"] not in map(len, kept):
+    kept = [] if not cache else cache[0].arrays() if cache[0].keys is None else [cache[0].keys]
+    if kept and sizes["B"] not in map(len, kept):
         raise ShapeError(
             f"GPT ids have a batch of {sizes['B']}, and the cache one of {len(kept[0])}"
         )
