@@ -168,7 +168,7 @@ def test_released_names_take_their_released_arguments(commit):
             positional = [a.strip("=") for a in given if not a.startswith("*")]
             keywords = {a.strip("*="): None for a in given if a.startswith("*")}
             bound = signature.bind(*positional, **keywords).arguments
-            assert all(bound[name] == name for name in positional), key
+            assert all(bound[name] == name for name in positional if name != "self"), key
 
 
 @each_release
