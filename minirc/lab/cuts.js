@@ -12,21 +12,21 @@ export function anchored(edit, anchors) {
 
 // The edit, once the text of `field` has gone from `before` to `after`.
 export function moved(edit, field, before, after, caret = after.length) {
-  const follow = (anchor) => {
+  const follow = (anchor, word = "") => {
     const [, offset, count] = anchor;
     const past = (pasts.get(anchor) ?? new Map()).set(before, offset);
     const isTyped = offset !== null && offset >= 0;
-    const now = isTyped ? offsetAfter(offset, before, after, caret) : offset;
+    const now = isTyped ? offsetAfter(offset, word.replace(/^##(?=[^#])/, "").trim(), before, after, caret) : offset;
     const next = [field, now ?? past.get(after) ?? null, count]; // undoing a deletion brings it back
     pasts.set(next, past);
     return next;
   };
   const ends = ENDS.filter((end) => edit[end]?.[0] === field);
-  return { ...edit, ...Object.fromEntries(ends.map((end) => [end, follow(edit[end])])) };
+  return { ...edit, ...Object.fromEntries(ends.map((end) => [end, follow(edit[end], edit.words?.[ENDS.indexOf(end)])])) };
 }
 
-// Where a letter has gone, or null if it was deleted.
-function offsetAfter(offset, before, after, caret) {
+// Where the word at `offset` has gone, or null if it was deleted.
+function offsetAfter(offset, word, before, after, caret) {
   const [growth, shorter] = [after.length - before.length, Math.min(before.length, after.length)];
   let [head, tail] = [0, 0]; // how many letters at each end are as they were
   while (head < shorter && before[head] === after[head]) head++;
@@ -37,6 +37,19 @@ function offsetAfter(offset, before, after, caret) {
     const start = caret - Math.max(growth, 0);
     head = shorter - tail <= start && start <= head ? start : head < tail ? shorter - tail : head;
     tail = shorter - head;
-  } else if (after.includes(before)) return offset + after.indexOf(before);
-  return offset < head ? offset : offset >= before.length - tail ? offset + growth : null;
+  }
+  if (offset < head) return offset;
+  if (offset >= before.length - tail) return offset + growth;
+
+  // The text changed on both sides of it. Of the copies of the word between the two changes, take
+  // the one with the most letters around it as they were.
+  let [best, most] = [null, 0];
+  for (let at = head; at < after.length - tail; at++) {
+    let [left, right] = [0, 0];
+    while (offset + right < before.length && before[offset + right] === after[at + right]) right++;
+    if (right < Math.max(word.length, 1)) continue;
+    while (left < offset && before[offset - left - 1] === after[at - left - 1]) left++;
+    if (left + right > most) [best, most] = [at, left + right];
+  }
+  return best;
 }

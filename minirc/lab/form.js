@@ -4,8 +4,6 @@ import { moved } from "../lab/cuts.js";
 import { FIELDS, NO_CHOICE, examplesOf, experimentOf, fieldsOf, textsOf } from "../lab/state.js";
 import { data, find } from "../pages/dom.js";
 
-const TYPING_PAUSE = 350; // milliseconds
-
 // The options stay while they are the same, or an open list would close.
 export function offer(select, options, value) {
   const signature = (all) => JSON.stringify(Array.from(all, (option) => [option.text, option.value]));
@@ -38,7 +36,7 @@ export class Form {
     for (const field of FIELDS) {
       find(`#${field}`).oninput = ({ target: { value, selectionEnd } }) => {
         const edits = this.state.edits.map((edit) => moved(edit, field, this.state[field], value, selectionEnd));
-        change({ [field]: value, edits, word: null, target: null }, { wait: TYPING_PAUSE });
+        change({ [field]: value, edits, word: null, target: null }, { typed: field });
       };
     }
     find("#question").onkeydown = (event) => {

@@ -1,15 +1,17 @@
-// The guided experiments, a step at a time. guides.py writes them.
+// The guided experiments, a step at a time. guides/ writes them.
 
 import { sameTexts } from "../lab/form.js";
 import { askOnce } from "../lab/requests.js";
-import { modelOf } from "../lab/state.js";
+import { FIELDS, modelOf } from "../lab/state.js";
 import { element, find } from "../pages/dom.js";
+import { characters, visible } from "../pages/tokens.js";
 
 const button = (text, onclick) => Object.assign(element("button", text), { type: "button", onclick });
 const line = (lead, ...parts) => element("p", element("b", `${lead} `), ...parts);
 
 export class Guide {
   root = find("#guide");
+  reached = null; // the step that has been done. Its text stays while you try other things.
 
   constructor(form, change) {
     Object.assign(this, { form, change });
@@ -31,25 +33,37 @@ export class Guide {
 
     const number = Math.min(state.step ?? 0, steps.length - 1);
     const step = steps[number];
-    const go = (to) => this.form.replace({ ...(steps[to - 1]?.goal ?? start).state, guide: state.guide, step: to });
+    const from = (k) => (steps[k - 1]?.goal ?? start).state;
+    const go = (to) => this.goTo({ ...from(to), guide: state.guide, step: to });
     const doIt = () => this.form.replace({ ...step.goal.state, guide: state.guide, step: number });
-    const isDone = isReached(step, state, reply);
+    const isOnShow = isReached(step, state, reply);
+    if (isOnShow) this.reached = step;
+    const isDone = this.reached === step;
+    const lead = isDone && reply && !isOnShow ? "You saw." : "See.";
+    const hint = isDone || sameTexts(from(number), state) ? "" : difference(step.goal.state, state);
     const onward = number + 1 < steps.length ? button("Next step", () => go(number + 1)) : button("Finish", leave.onclick);
     this.draw([state.model, state.guide, number, isDone], [
       heading(` Step ${number + 1} of ${steps.length}`),
       line("Predict.", step.predict),
       line("Do.", step.do),
       // These two keep their room, or a reply would move the grid from under the pointer.
-      element(isDone ? "div" : "div.unseen", line("See.", step.see), line("Why.", step.why)),
+      element(isDone ? "div" : "div.unseen", line("See.", step.see), line("Why.", step.why), element("p.difference")),
       element("p.tools", number ? button("Back", () => go(number - 1)) : "", isDone ? onward : button("Do it for me", doIt)),
     ]);
+    find("#guide > div b").textContent = `${lead} `;
+    find(".difference", this.root).textContent = hint;
+  }
+
+  goTo(state) {
+    this.reached = null;
+    this.form.replace(state);
   }
 
   async open(model, guide) {
     const { start, error } = await this.load(model, guide);
     if (this.latest.model !== model) return;
     if (error) this.change({ guide, step: 0 });
-    else this.form.replace({ ...start.state, guide, step: 0 });
+    else this.goTo({ ...start.state, guide, step: 0 });
   }
 
   // A large model takes some seconds over its measurements.
@@ -76,7 +90,24 @@ export class Guide {
   }
 }
 
-// What a step says that you will see appears only while the page shows it, whoever made the edits.
+// The step's numbers hold only for its very text, so even one space more has to be pointed out.
+function difference(goal, state) {
+  const field = FIELDS.find((name) => name in goal && goal[name] !== state[name]);
+  if (!field) return "";
+  const [yours, wanted] = [state[field], goal[field]].map(characters);
+  const dropSame = (end) => {
+    let count = 0;
+    for (; yours.length && yours.at(end) === wanted.at(end); count++) for (const text of [yours, wanted]) text.splice(end, 1);
+    return count;
+  };
+  const [head, tail] = [dropSame(0), dropSame(-1)];
+  const quoted = (text) => `“${visible(text.slice(0, 30).join(""))}${text.length > 30 ? "…" : ""}”`;
+  const what = !yours.length ? `lacks ${quoted(wanted)}` : !wanted.length ? `has an extra ${quoted(yours)}` : `has ${quoted(yours)} in place of ${quoted(wanted)}`;
+  const where = head && !tail ? " at its end" : tail && !head ? " at its start" : "";
+  return `Your ${field} is not yet this step's: it ${what}${where}.`;
+}
+
+// Whether the page shows what the step says that you will see, whoever made the edits.
 function isReached({ goal, maps }, state, reply) {
   const same = (a, b) => JSON.stringify(a.toSorted()) === JSON.stringify(b.toSorted());
   const isLooking = !maps.length || maps.includes(state.map);

@@ -11,6 +11,7 @@ import { data, download, element, find } from "../pages/dom.js";
 import { Explorer, NO_NOTES, mapOf, spotFor } from "../pages/explorer.js";
 import { placesOf } from "../pages/values.js";
 
+const TYPING_PAUSE = 350; // milliseconds
 const ARROW_PAUSE = 120; // milliseconds before the arithmetic is asked for, so that walking the cells stays quick
 const RETRY_PAUSE = 2000;
 
@@ -18,12 +19,13 @@ let state;
 let shown = null; // the reply whose result is on show, with its `experiment` and that one's `key`
 let drawn = null; // the reply whose maps are on show, which may be an earlier one
 let asked = null; // the request for a view that is on its way: { key, reply }
-let typing = false; // a run of keystrokes is one step for Back
+let typing = null; // the field that is being typed in: a run of keystrokes there is one step for Back
+let drawing; // resolves when the latest update has drawn its maps, or has failed to
 let problem = null; // the error whose message is on show
 let retry;
 const sentences = new Map(); // of the edits, for while the server has given none
 const updates = new Latest();
-const explorer = new Explorer((choice) => change(choice, { newEntry: false }));
+const explorer = new Explorer((choice) => change(choice, { newEntry: false }), isUpToDate);
 const sweep = new Sweep(explorer);
 const form = new Form(change);
 const guide = new Guide(form, change);
@@ -37,14 +39,14 @@ const currentReply = () => (shown?.key === keyOf(state) ? shown : null);
 const lacksGradients = () => (state.gradient || state.map === null) && shown.view.maps[0].effects === null;
 const nameOf = ({ kind, map, words }) => JSON.stringify([kind, map, words]);
 
-// With a `wait`, the change is a keystroke.
-function change(changes, { wait = 0, newEntry = !(wait && typing) } = {}) {
+// `typed` is the field in which the change was a keystroke.
+function change(changes, { typed = null, newEntry = !typed || typed !== typing } = {}) {
   const before = keyOf(state);
   state = { ...state, ...changes };
   if (keyOf(state) !== before) state.sweep = false;
-  typing = wait > 0;
+  typing = typed;
   keepInAddress(state, newEntry);
-  update(wait);
+  update(typed ? TYPING_PAUSE : 0);
 }
 
 async function update(wait = 0) {
@@ -53,32 +55,8 @@ async function update(wait = 0) {
   form.show(state);
   showResult();
   try {
-    if (!currentReply()) {
-      sweep.stop();
-      page.add("waiting");
-    }
-    if (!currentReply() || lacksGradients()) {
-      // The old maps go on following your choice, so that you see what the next edit applies to.
-      page.add("stale");
-      find("#attention").inert = drawn?.experiment.model !== state.model;
-      if (!find("#attention").inert) await showMaps(drawn, isLatest);
-      if (wait) await pause(wait);
-      if (!isLatest()) return;
-    }
-    if (!currentReply()) {
-      const reply = await viewOf(experimentOf(state));
-      if (!isLatest()) return;
-      accept(reply);
-    }
-    if (lacksGradients()) {
-      const { view } = await viewOf({ ...shown.experiment, gradient: true });
-      if (!isLatest()) return;
-      shown = { ...shown, view };
-    }
-    if (drawn?.experiment.model !== state.model) explorer.notes = NO_NOTES;
-    if (!(await showMaps(shown, isLatest))) return;
-    showTools();
-    await showArithmeticOfLink(isLatest);
+    await (drawing = fetchAndDraw(wait, isLatest));
+    if (isLatest()) await showArithmeticOfLink(isLatest);
     // The notes come last, since a large model takes some seconds over them, once.
     const notes = isLatest() && (await askOnce("notes", { model: state.model }));
     if (isLatest()) explorer.showNotes(notes);
@@ -87,6 +65,40 @@ async function update(wait = 0) {
   } finally {
     if (isLatest()) find(".lab").setAttribute("aria-busy", false);
   }
+}
+
+async function fetchAndDraw(wait, isLatest) {
+  if (!currentReply()) {
+    sweep.stop();
+    page.add("waiting");
+  }
+  if (!currentReply() || lacksGradients()) {
+    // The old maps go on following your choice, so that you see what the next edit applies to.
+    page.add("stale");
+    find("#attention").inert = drawn?.experiment.model !== state.model;
+    if (!find("#attention").inert) await showMaps(drawn, isLatest);
+    if (wait) await pause(wait);
+    if (!isLatest()) return;
+  }
+  if (!currentReply()) {
+    const reply = await viewOf(experimentOf(state));
+    if (!isLatest()) return;
+    accept(reply);
+  }
+  if (lacksGradients()) {
+    const { view } = await viewOf({ ...shown.experiment, gradient: true });
+    if (!isLatest()) return;
+    shown = { ...shown, view };
+  }
+  if (drawn?.experiment.model !== state.model) explorer.notes = NO_NOTES;
+  if (await showMaps(shown, isLatest)) showTools();
+}
+
+// Waits for the maps of every press and keystroke so far. False if they did not come.
+async function isUpToDate() {
+  await pressed;
+  for (let awaited; awaited !== drawing; ) await (awaited = drawing).catch(() => {});
+  return !page.contains("stale");
 }
 
 // Choosing a head while a reply is on its way does not ask for it again.
@@ -205,20 +217,24 @@ function addEdit(editFor) {
     const isRepeat = JSON.stringify(state.edits.at(-1)) === JSON.stringify(edit);
     if (isRepeat && edit.kind !== "sharpen") return void update();
     // The link is held, so that you see what became of it.
-    const held = state === choice && sameTexts(experiment, state) ? { word, target: column } : {};
+    const held = state === choice && sameTexts(experiment, state) ? { word, target: word === row || row === null ? column : row } : {};
     change({ edits: [...state.edits, edit], ...held });
   });
 }
 
-async function save(action, name, type, more = {}) {
+async function save(action, name, type, more = () => ({})) {
   try {
-    const { text } = await ask(action, { ...experimentOf(state), ...more });
+    if (!(await isUpToDate())) return;
+    const { text } = await ask(action, { ...experimentOf(state), ...more() });
     download(name, new Blob([text], { type }));
     say(null);
   } catch (error) {
     say(error);
   }
 }
+
+// These buttons make way for others, on which the second click of a double click would land.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("aside button, #guide button") && event.stopPropagation(), true);
 
 for (const button of find("#head-tools").children) {
   button.onclick = () => addEdit((map) => ({ kind: button.value, map }));
@@ -234,15 +250,15 @@ find("#undo-all").onclick = () => change({ edits: [] });
 find("#sweep").onclick = () => change({ sweep: !sweep.running }, { newEntry: false });
 
 find("#save-program").onclick = () => save("program", "edits.py", "text/x-python");
-find("#save-page").onclick = () => {
-  const { map, word, target, gradient } = state;
-  const onShow = page.contains("stale") ? {} : { link: find("#arithmetic").hidden ? null : heldLink(), effects: explorer.effects };
-  save("page", "attention.html", "text/html", { choice: { map, word, target, gradient }, ...onShow });
-};
+find("#save-page").onclick = () =>
+  save("page", "attention.html", "text/html", () => {
+    const { map, word, target, gradient } = state;
+    return { choice: { map, word, target, gradient }, link: heldLink(), effects: explorer.effects };
+  });
 
 function followAddress() {
   state = stateInAddress();
-  typing = false;
+  typing = null;
   keepInAddress(state, false);
   update();
 }

@@ -29,8 +29,9 @@ function shortened(text, room) {
 }
 
 // Where everything goes, in pixels. Without a `width`, it grows until every word fits.
-// The rows share out `depth` if there is one, and a cell's sides are at `least` so many em.
-export function layOut({ rows, columns }, em, { width, depth, least = 0 } = {}) {
+// The rows share out `depth` if there is one, and else stay within `limit`.
+// A cell's sides are at `least` so many em.
+export function layOut({ rows, columns }, em, { width, depth, limit = Infinity, least = 0 } = {}) {
   ruler.font = `${em}px ${FAMILY}`;
   const [height, count] = [rows.labels.length, columns.labels.length];
   const [longestRow, longestColumn] = [rows, columns].map(({ labels }) => largest(labels.map(widthOf)));
@@ -45,7 +46,7 @@ export function layOut({ rows, columns }, em, { width, depth, least = 0 } = {}) 
   const numbered = columns.labels.every((label, j) => label === `${j}`);
   const top = titles(columns) + (upright || numbered ? 1.3 * em : Math.min(longestColumn, room) + 6);
   const usual = !width || height <= 24 ? 1.45 * em : height <= 64 ? 1.1 * em : (48 * em) / height;
-  const down = Math.max(depth ? Math.min((depth - top - 3) / height, 3 * em) : usual, least * em);
+  const down = Math.max(depth ? Math.min((depth - top - 3) / height, 3 * em) : Math.min(usual, (limit - top - 3) / height), least * em);
   return { em, room, left, top, across, down, upright: upright || numbered, numbered,
            right: left + across * count, bottom: top + down * height };
 }

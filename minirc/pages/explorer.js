@@ -26,7 +26,8 @@ function spotOf({ rows, columns }, weights, word, target) {
   const strongest = (values) => values.indexOf(Math.max(...values));
   if (rows === null) return { word, row: null, column: word };
   if (!within(rows, word)) {
-    return { word, row: rows[0] + strongest(weights.map((row) => row[word - columns[0]])), column: word };
+    const row = within(rows, target ?? -1) ? target : rows[0] + strongest(weights.map((row) => row[word - columns[0]]));
+    return { word, row, column: word };
   }
   const column = within(columns, target ?? -1) ? target : columns[0] + strongest(weights[word - rows[0]]);
   return { word, row: word, column };
@@ -50,13 +51,15 @@ export class Explorer {
   notes = NO_NOTES;
 
   // `choose(change)` hears what the user wants of the choice, and is to call `show`.
-  constructor(choose) {
+  // A picture is saved only once `isUpToDate()` has resolved to true.
+  constructor(choose, isUpToDate = () => true) {
     this.choose = choose;
     this.grid = new HeadGrid(find("#heads"), (map) => choose({ map }));
     const events = {
       point: (word, target) => isLive(this.map, word) && this.point(spotOf(this.map, this.panels[0].rows, word, target)),
       hold: (word, target = null) => isLive(this.map, word) && choose({ word, target }),
       leave: () => this.point(this.spot),
+      isUpToDate,
     };
     const effect = (value, _, most) => signed(value, most);
     this.panels = [new Panel("Weight", fixed, events), new Panel("Weight × gradient", effect, events)];

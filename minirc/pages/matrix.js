@@ -61,9 +61,10 @@ export class Matrix {
     if (this.at && this.cell) this.reveal(...this.cell);
   }
 
-  // Only in a window of its own is a matrix given its height.
+  // Only in a window of its own is a matrix given its height. Elsewhere, its style may limit that.
   room() {
-    return { width: this.area.clientWidth, depth: this.area.closest("dialog") && this.area.clientHeight };
+    const limit = (!this.least && parseFloat(getComputedStyle(this.area).maxHeight)) || Infinity;
+    return { width: this.area.clientWidth, limit, depth: this.area.closest("dialog") && this.area.clientHeight };
   }
 
   redraw() {

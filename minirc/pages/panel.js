@@ -14,7 +14,7 @@ export const isLive = (map, place) => within(map.rows, place) || within(map.colu
 export class Panel {
   // `format(value, digits, most)` prints a value, given the sound decimals and the largest beside it.
   // `point(word, target)` and `hold(word, target)` hear of a word, and perhaps of the link's other end.
-  constructor(title, format, { point, hold, leave }) {
+  constructor(title, format, { point, hold, leave, isUpToDate }) {
     Object.assign(this, { title, format, point, hold });
     this.root = find("#panel").content.firstElementChild.cloneNode(true);
     find("h4", this.root).textContent = title;
@@ -33,7 +33,7 @@ export class Panel {
       next?.focus();
     };
     for (const button of this.root.querySelectorAll(".saving button")) {
-      button.onclick = () => this.save(button.value);
+      button.onclick = async () => (await isUpToDate()) && this.save(button.value);
     }
     find(".panels").append(this.root);
   }

@@ -10,7 +10,7 @@ const graphemes = new Intl.Segmenter();
 
 export const characters = (text) => Array.from(graphemes.segment(text), ({ segment }) => segment);
 
-function visible(text) {
+export function visible(text) {
   const code = (letter) => letter.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
   const hasInk = /[^\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/u.test(text);
   const unseen = hasInk ? /[\p{Cc}\p{Cs}\p{Z}\p{Bidi_Control}\ufffe\uffff]/gu : /[^]/gu;

@@ -91,6 +91,15 @@ def test_the_marked_induction_heads_and_no_others_do_the_copying(name, copied):
     assert min(probability([]), probability(others)) > 0.2
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"), [(None, "cross"), pytest.param(DISTILBERT, "self", marks=pytest.mark.hub)]
+)
+def test_a_guide_names_the_kind_of_attention_that_the_model_has(name, kind):
+    bench, request = on_bench(Reader.load(name))
+    why = bench.guide(request | {"guide": "question"})["steps"][0]["why"]
+    assert re.findall(r"(\w+)-attention", why) == [kind]
+
+
 def test_an_untrained_model_with_its_own_alphabet_gets_only_what_is_true_of_it():
     bench, request = on_bench(tiny_lm())
     [(_, texts)] = bench.menu()[0]["examples"]

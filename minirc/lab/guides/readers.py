@@ -7,6 +7,14 @@ from minirc.lab.reading import ReadingExperiment
 from minirc.reader import Reader
 
 WHO, WHEN = "Who built the tower?", "When was the tower built?"
+CROSS_ATTENTION = (
+    "Each of its words attends to the question's words, and gets a weighted average of their "
+    "vectors. This is cross-attention."
+)
+SELF_ATTENTION = (
+    "The model reads it and the question as one sequence, in which each word attends to all the "
+    "words, also to the question's. This is self-attention."
+)
 
 
 def question(reader: Reader) -> Guide:
@@ -20,15 +28,14 @@ def question(reader: Reader) -> Guide:
     name, words = max(weights, key=weights.__getitem__), [view.words[row], view.words[column]]
     link = {"kind": "cut", "map": None, "row": row, "column": column, "words": words}
     cut = Scene(when.experiment, [link])
+    how = SELF_ATTENTION if when.map(name).rows == when.map(name).columns else CROSS_ATTENTION
     steps = [
         Step(
             f"The model answers {who.quoted(who.best)}. What will it answer if we ask when?",
             f"Change the question to “{WHEN}”",
             f"The answer is {when.verdict()}. In {when.title(name)}, “{words[0]}” gives "
             f"{weights[name]:.2f} of its weight to “{words[1]}”.",
-            "The passage is the same. Each of its words attends to the question's words, and gets "
-            "a weighted average of their vectors. This is cross-attention. It makes each word's "
-            "vector depend on what is asked.",
+            f"The passage is the same. {how} It makes each word's vector depend on what is asked.",
             when.showing(name, row, column),
         ),
         Step(

@@ -12,7 +12,10 @@ import pytest
 
 from minirc import nn
 from minirc.lab.bench import Bench
+from minirc.lab.guides.readers import WHEN
 from minirc.lab.server import create_app, listen, server_on
+from minirc.lm import LanguageModel
+from minirc.reader import Reader
 from tests.support.labs import PASSAGE, PROMPT, QUESTION, tiny_lm
 from tests.support.readers import tiny_reader
 
@@ -22,12 +25,17 @@ KNOCK_OUT, UNIFORM = "[value=knock_out]", "[value=make_uniform]"
 EDITS = "#edits li span"
 
 
+@pytest.fixture(scope="module")
+def packaged():
+    return {kind: kind.load() for kind in (Reader, LanguageModel)}
+
+
 @pytest.fixture
-def lab(tmp_path):
+def lab(tmp_path, packaged):
     """A request for which `lab.is_held(path, body)` holds is answered only after `lab.go.set()`."""
     lm, reader, source = tiny_lm(), tiny_reader(), str(tmp_path / "lm")
     lm.save(source)
-    app = create_app(Bench([(None, reader), (source, lm)]))
+    app = create_app(Bench([(None, reader), (source, lm), *((None, m) for m in packaged.values())]))
     lab = SimpleNamespace(lm=lm, reader=reader, is_held=lambda path, body: False)
     lab.holding, lab.go = threading.Event(), threading.Event()
 
@@ -48,6 +56,9 @@ def lab(tmp_path):
     lab.url = f"http://127.0.0.1:{lab.server.port}/"
     start = {"model": lm.name, "prompt": PROMPT, "map": "blocks.0.attention.weights.1"}
     lab.prompt = f"{lab.url}#{urlencode(start)}"
+    lab.packaged = lambda kind, **more: (
+        f"{lab.url}#{urlencode({'model': packaged[kind].name} | more)}"
+    )
     yield lab
     lab.go.set()
     lab.server.shutdown()
@@ -263,6 +274,15 @@ def test_a_cut_stays_with_its_words(tab, lab):
     assert link()[1].startswith("Left out")
     tab.enter("#passage", text)
     assert link() == ("“Tom” (3rd) to “ran” (1st)", "")
+    tab.enter("#passage", "Annie sat. Tom ran. Tom ran home")  # its first and last words at once
+    assert link() == ("“Tom” (2nd) to “ran” (1st)", "")
+
+
+def test_another_model_is_shown_on_the_same_text_and_link(tab, lab):
+    click(tab.open(lab.prompt).settle(), ".word", 3)
+    tab.enter("#model", "the packaged language model")
+    assert tab.settle().texts("#map-title, .word.current") == ["Layer 0, head 1", "a"]
+    assert (len(tab.texts(".tile")), tab.each("#prompt", "e.value")) == (16, [PROMPT])
 
 
 def test_an_example_does_not_cost_you_your_text_or_its_edits(tab, lab):
@@ -279,7 +299,7 @@ def test_the_page_warns_of_a_text_whose_words_the_reader_does_not_know(tab, lab)
     assert "knows 0 of the 3 words of the passage" in tab.text("#result .warning")
 
 
-def test_a_guided_step_says_what_you_see_only_while_you_see_it(tab, lab):
+def test_a_guided_step_says_what_you_see_once_you_have_seen_it(tab, lab):
     def leads():
         return tab.settle().texts("#guide p:not(.unseen p) b")
 
@@ -290,11 +310,79 @@ def test_a_guided_step_says_what_you_see_only_while_you_see_it(tab, lab):
     click(click(tab, "#guide .tools button"), UNIFORM)  # the next step, by hand
     tab.reload()
     assert "gives itself 1.000" in tab.settle().text("#guide div:not(.unseen)")
-    height = tab.box("#guide")["height"]
-    assert click(tab, KNOCK_OUT).box("#guide")["height"] == height
-    assert leads() == ["Predict. ", "Do. "]
+    click(tab, KNOCK_OUT)
+    assert leads() == ["Predict. ", "Do. ", "You saw. ", "Why. "]
     click(click(tab, "#guide h2 button"), "#guide button", 2)
     assert "no induction head" in tab.text("#guide")
+
+
+def test_a_guided_step_says_how_your_text_differs_from_the_one_it_asks_for(tab, lab):
+    click(tab.open(lab.packaged(Reader)).settle(), "#guide button")
+    height = tab.box("#guide")["height"]
+    for typed, what in [(f"{WHEN} ", "has an extra “␣”"), (WHEN[:-1], "lacks “?”")]:
+        tab.enter("#question", typed)
+        assert tab.settle().text(".difference").endswith(f"it {what} at its end.")
+        assert tab.js("$('.difference').checkVisibility({visibilityProperty: true})")
+    tab.enter("#question", WHEN)
+    assert not tab.settle().visible(".difference, .unseen")
+    assert tab.box("#guide")["height"] == height
+    assert tab.box(".matrix svg")["bottom"] <= tab.box("#why")["top"] < 720
+
+
+def test_the_last_step_of_break_copying_stays_while_you_undo_as_it_says(tab, lab):
+    tab.open(lab.packaged(LanguageModel, guide="copying", step=2)).settle()
+    said = click(tab, "#guide .tools button", 1).text("#guide > div p:nth-child(2)")
+    assert "Undo the edits" in said
+    assert tab.box(".matrix svg")["bottom"] <= tab.box("#why")["top"] < 720
+    click(tab, "#edits li button")
+    assert tab.text("#guide div:not(.unseen) p:nth-child(2)") == said
+    assert tab.texts("#guide .tools button") == ["Back", "Finish"]
+
+
+def test_a_picture_that_is_saved_before_the_reply_has_every_edit(tab, lab):
+    tab.open(lab.prompt).settle()
+    lab.is_held = lambda path, body: path == "/view"
+    for tile in range(4):
+        tab.click(".tile", tile)
+        tab.click(KNOCK_OUT)
+    tab.js("$('[value=svg]').addEventListener('click', () => fetch('saved', {method: 'POST'}))")
+    lab.is_held = lambda path, body: lab.go.set() if path == "/saved" else path == "/view"
+    picture = tab.download("[value=svg]").decode()
+    assert "Edit 4: Knock out layer 1, head 1" in picture
+    assert "Every value is 0" in picture
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_a_word_that_is_only_attended_to_keeps_its_link_after_a_cut(tab, lab, slow):
+    click(tab.open(lab.url).settle(), ".word", 0)
+    lab.is_held = lambda path, body: slow and path == "/view"
+    tab.click("#cut")
+    tab.until("$$('#edits li').length") if slow else tab.settle()
+    tab.click("#cut-everywhere")
+    lab.go.set()
+    one, everywhere = (text.rpartition(" in ")[0] for text in tab.settle().texts(EDITS))
+    assert one == everywhere
+    assert one.endswith("to “Who”")
+    assert tab.text(".cell").endswith("→ Who [UNK]: 0.000")
+
+
+def test_a_double_click_undoes_one_edit(tab, lab):
+    click(click(click(tab.open(lab.prompt).settle(), KNOCK_OUT), UNIFORM), "#cut")
+    tab.js(
+        "[1, 2].map((detail) => $('#edits li button')"
+        ".dispatchEvent(new MouseEvent('click', {detail, bubbles: true})))"
+    )
+    assert [text.split()[0] for text in tab.settle().texts(EDITS)] == ["Make", "Cut"]
+
+
+def test_back_undoes_the_typing_in_one_field_at_a_time(tab, lab):
+    passage, question = tab.open(lab.url).settle().each("#passage, #question", "e.value")
+    for field in ("#passage", "#question"):
+        tab.focus(field)
+        tab.press("Home", *"So")
+    for expected in ([f"So{passage}", question], [passage, question]):
+        tab.back()
+        assert tab.settle().each("#passage, #question", "e.value") == expected
 
 
 def test_an_address_that_was_cut_short_can_be_recovered_from(tab, lab):

@@ -70,13 +70,16 @@ def test_it_shows_the_model_the_answer_its_distributions_and_its_rivals(show, wh
     assert not tab.visible("#notice")
 
 
-def test_it_follows_the_systems_theme(show, why):
+def test_it_follows_the_systems_theme_unless_the_site_has_set_one(show, why):
     tab = show(why)
-    ground, ink = (
-        int(re.search(r"\d+", tab.js(f"getComputedStyle(document.body).{name}"))[0])
-        for name in ("backgroundColor", "color")
-    )
-    assert (ink - ground if tab.theme == "dark" else ground - ink) > 200
+    for theme in (None, "dark", "light"):
+        if theme:
+            tab.js(f"document.documentElement.dataset.theme = '{theme}'")
+        ground, ink = (
+            int(re.search(r"\d+", tab.js(f"getComputedStyle(document.body).{name}"))[0])
+            for name in ("backgroundColor", "color")
+        )
+        assert (ink - ground if (theme or tab.theme) == "dark" else ground - ink) > 200
 
 
 def test_pointing_at_a_word_shades_its_row_in_every_map_and_both_views(show, why):
