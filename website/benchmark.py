@@ -13,8 +13,8 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.lab import DRAWN, EDITS, IDLE, ROUNDS, texts_for, timed
 from minirc.lab.bench import Model
-from minirc.lab.in_browser import packaged_bench
 from website.__main__ import listen
+from website.in_browser.lab import packaged_bench
 
 
 def time_lab(tab: Page, address: str, model: Model) -> str:

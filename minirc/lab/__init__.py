@@ -2,5 +2,5 @@
 
 server.py keeps nothing for a tab: each request brings its text and its edits (edits.py). An
 Experiment (experiment.py) runs the model with them, and lab.js shows the reply. On the site, a
-web worker takes the server's part (runtime.js, worker.js and in_browser.py).
+web worker takes the server's part (website/in_browser/lab.py).
 """

@@ -83,7 +83,7 @@ def explain_weight(scene: Scene, link: object) -> dict[str, Any]:
             row, column = chosen.cell(start, end)
         case _:
             raise InputError("this map has no such link; choose a cell of it")
-    layer = step_for(scene.before.view, chosen, "").layer
+    layer = step_for(scene.after.view, chosen, "").layer
     weights = _with_graph(scene, chosen.attention.layer, layer)
     edited = in_turn(scene.experiment.model, scene.steps, layer, weights)
     grid = _numbered(weights).reshape(-1, *chosen.attention.weights.shape)[chosen.head or 0]

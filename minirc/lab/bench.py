@@ -30,6 +30,7 @@ from minirc.reader import Reader
 
 Model = Reader | LanguageModel
 Request = dict[str, Any]
+Guides = Mapping[str, tuple[str, Callable[[Any], Guide]]]
 ACTIONS = ("view", "effect", "arithmetic", "notes", "guide", "page", "program")  # Bench's methods
 MOST_CHARACTERS = 20_000  # in a field; the limits in tokens are far lower
 
@@ -40,7 +41,7 @@ class Bench:
         self.models = {model.name: model for _, model in models}
         moved = f", base={_from_anywhere(base)}" if base else ""
         self._sources = {m.name: _from_anywhere(at) + moved * bool(m.base) for at, m in models}
-        self._experiment = lru_cache(maxsize=4)(_new_experiment)
+        self._experiment = lru_cache(maxsize=4)(new_experiment)
         self._verdicts: Verdicts = {}  # all requests count as one `fast()` block
 
     def reply(self, action: str, request: Request) -> dict[str, Any]:
@@ -53,7 +54,7 @@ class Bench:
             {
                 "name": name,
                 "examples": examples_for(model),
-                "guides": {guide: title for guide, (title, _) in _guides(model).items()},
+                "guides": {guide: title for guide, (title, _) in self._guides(model).items()},
             }
             for name, model in self.models.items()
         ]
@@ -64,7 +65,7 @@ class Bench:
         body = body.replace("$home", '<a href="../index.html">minirc</a>' if worker else "minirc")
         data = {"models": self.menu(), "mostCharacters": MOST_CHARACTERS, "worker": worker}
         styles = ["pages/page.css", "lab/lab.css"]
-        policy = f"{POLICY}; connect-src 'self'; worker-src 'self'"
+        policy = f"{POLICY}; connect-src 'self'".replace("script-src", "script-src 'self'")
         return document("minirc attention lab", body, styles, "lab/lab.js", data, policy)
 
     def notes(self, request: Request) -> dict[str, Any]:
@@ -74,7 +75,7 @@ class Bench:
     def guide(self, request: Request) -> dict[str, Any]:
         """The steps of the experiment "guide", as measured on this model. It needs no text."""
         model = self._model(request)
-        for name, (_, write) in _guides(model).items():
+        for name, (_, write) in self._guides(model).items():
             if name == request.get("guide"):
                 return asdict(write(model))
         raise InputError("this model has no such experiment; choose one from the list")
@@ -112,6 +113,9 @@ class Bench:
     def program(self, request: Request) -> dict[str, Any]:
         return {"text": as_program(self._scene(request), self._sources[request["model"]])}
 
+    def _guides(self, model: Model) -> Guides:
+        return readers.GUIDES if isinstance(model, Reader) else language_models.GUIDES
+
     def _model(self, request: Request) -> Model:
         name = request.get("model")
         if not isinstance(name, str) or name not in self.models:
@@ -130,11 +134,7 @@ class Bench:
         return Scene(experiment, request.get("edits", []))
 
 
-def _guides(model: Model) -> Mapping[str, tuple[str, Callable[[Any], Guide]]]:
-    return readers.GUIDES if isinstance(model, Reader) else language_models.GUIDES
-
-
-def _new_experiment(model: Model, *texts: str) -> Experiment:
+def new_experiment(model: Model, *texts: str) -> Experiment:
     if isinstance(model, Reader):
         return ReadingExperiment(model, *texts)
     return PromptExperiment(model, *texts)

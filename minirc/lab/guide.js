@@ -5,16 +5,18 @@ import { askOnce } from "../lab/requests.js";
 import { FIELDS, modelOf } from "../lab/state.js";
 import { element, find } from "../pages/dom.js";
 import { characters, visible } from "../pages/tokens.js";
+import { bytesOf } from "../pages/values.js";
 
 const button = (text, onclick) => Object.assign(element("button", text), { type: "button", onclick });
-const line = (lead, ...parts) => element("p", element("b", `${lead} `), ...parts);
+const withCode = (text) => text.split("`").map((part, k) => (k % 2 ? element("code", part) : part));
+const line = (lead, text) => element("p", element("b", `${lead} `), ...withCode(text));
 
 export class Guide {
   root = find("#guide");
   reached = null; // the step that has been done. Its text stays while you try other things.
 
-  constructor(form, change) {
-    Object.assign(this, { form, change });
+  constructor(form, pane, change) {
+    Object.assign(this, { form, pane, change });
   }
 
   // `reply` is the server's to this very state, or null while there is none.
@@ -35,12 +37,25 @@ export class Guide {
     const step = steps[number];
     const from = (k) => (steps[k - 1]?.goal ?? start).state;
     const go = (to) => this.goTo({ ...from(to), guide: state.guide, step: to });
-    const doIt = () => this.form.replace({ ...step.goal.state, guide: state.guide, step: number });
+    const { source } = step.goal;
+    // An edit of the source is only typed. Nothing but Run runs it.
+    const doIt = async () => {
+      this.form.replace({ ...step.goal.state, guide: state.guide, step: number, ...(source ? {} : { source: null }) });
+      if (!source) return;
+      await this.pane.editorOf(source.file);
+      this.pane.write(source.file, source.text);
+      await this.pane.reveal(source.file, source.line);
+      find("#run").focus();
+    };
+    if (source && this.revealed !== step) this.pane.reveal(source.file, source.line);
+    this.revealed = step;
     const isOnShow = isReached(step, state, reply);
     if (isOnShow) this.reached = step;
     const isDone = this.reached === step;
     const lead = isDone && reply && !isOnShow ? "You saw." : "See.";
-    const hint = isDone || sameTexts(from(number), state) ? "" : difference(step.goal.state, state);
+    const isOtherEdit = source && reply && state.source && !isReached(steps[number - 1] ?? step, state, reply);
+    const astray = sameTexts(from(number), state) ? "" : difference(step.goal.state, state);
+    const hint = isDone ? "" : astray || (isOtherEdit ? "Your code runs, but its results are not those of this step's change." : "");
     const onward = number + 1 < steps.length ? button("Next step", () => go(number + 1)) : button("Finish", leave.onclick);
     this.draw([state.model, state.guide, number, isDone], [
       heading(` Step ${number + 1} of ${steps.length}`),
@@ -48,7 +63,7 @@ export class Guide {
       line("Do.", step.do),
       // These two keep their room, or a reply would move the grid from under the pointer.
       element(isDone ? "div" : "div.unseen", line("See.", step.see), line("Why.", step.why), element("p.difference")),
-      element("p.tools", number ? button("Back", () => go(number - 1)) : "", isDone ? onward : button("Do it for me", doIt)),
+      element("p.tools", number ? button("Back", () => go(number - 1)) : "", isDone ? onward : button(source ? "Type it for me" : "Do it for me", doIt)),
     ]);
     find("#guide > div b").textContent = `${lead} `;
     find(".difference", this.root).textContent = hint;
@@ -63,7 +78,7 @@ export class Guide {
     const { start, error } = await this.load(model, guide);
     if (this.latest.model !== model) return;
     if (error) this.change({ guide, step: 0 });
-    else this.goTo({ ...start.state, guide, step: 0 });
+    else this.goTo({ ...start.state, source: null, guide, step: 0 });
   }
 
   // A large model takes some seconds over its measurements.
@@ -111,5 +126,9 @@ function difference(goal, state) {
 function isReached({ goal, maps }, state, reply) {
   const same = (a, b) => JSON.stringify(a.toSorted()) === JSON.stringify(b.toSorted());
   const isLooking = !maps.length || maps.includes(state.map);
-  return reply !== null && sameTexts(goal.state, state) && same(reply.view.edits, goal.sentences) && isLooking;
+  if (reply === null || !sameTexts(goal.state, state) || !isLooking) return false;
+  if (!goal.pictures) return same(reply.view.edits, goal.sentences);
+  if (Math.abs(goal.probability - reply.probability) > 1e-4) return false;
+  const isAlike = (a, b) => a.length === b.length && a.every((pixel, i) => Math.abs(pixel - b[i]) < 2);
+  return goal.pictures.every((text, k) => isAlike(bytesOf(text), bytesOf(reply.view.maps[k]?.thumbnail[1] ?? "")));
 }

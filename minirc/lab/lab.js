@@ -4,7 +4,8 @@
 import { anchored, moved } from "../lab/cuts.js";
 import { Form, offer, sameTexts } from "../lab/form.js";
 import { Guide } from "../lab/guide.js";
-import { Latest, ask, askOnce, failure, pause } from "../lab/requests.js";
+import { Latest, abandonAllBut, ask, askOnce, failure, pause } from "../lab/requests.js";
+import { SourcePane } from "../lab/source.js";
 import { FIELDS, experimentOf, keepInAddress, stateInAddress, textsOf } from "../lab/state.js";
 import { Sweep } from "../lab/sweep.js";
 import { data, download, element, find } from "../pages/dom.js";
@@ -14,6 +15,7 @@ import { placesOf } from "../pages/values.js";
 const TYPING_PAUSE = 350; // milliseconds
 const ARROW_PAUSE = 120; // milliseconds before the arithmetic is asked for, so that walking the cells stays quick
 const RETRY_PAUSE = 2000;
+const PATIENCE = 3000; // with an edited source that has been replaced, and still runs
 
 let state;
 let shown = null; // the reply whose result is on show, with its `experiment` and that one's `key`
@@ -28,7 +30,8 @@ const updates = new Latest();
 const explorer = new Explorer((choice) => change(choice, { newEntry: false }), isUpToDate);
 const sweep = new Sweep(explorer);
 const form = new Form(change);
-const guide = new Guide(form, change);
+const pane = new SourcePane(change);
+const guide = new Guide(form, pane, change);
 const page = find(".lab").classList;
 find("#heads-title").after(find("#grid-tools"));
 find("#map-about").after(find(".toolbox"));
@@ -42,7 +45,7 @@ const nameOf = ({ kind, map, words }) => JSON.stringify([kind, map, words]);
 // `typed` is the field in which the change was a keystroke.
 function change(changes, { typed = null, newEntry = !typed || typed !== typing } = {}) {
   const before = keyOf(state);
-  state = { ...state, ...changes };
+  state = { ...state, source: (changes.model ?? state.model) === state.model ? state.source : null, ...changes };
   if (keyOf(state) !== before) state.sweep = false;
   typing = typed;
   keepInAddress(state, newEntry);
@@ -52,13 +55,15 @@ function change(changes, { typed = null, newEntry = !typed || typed !== typing }
 async function update(wait = 0) {
   const isLatest = updates.begin();
   find(".lab").setAttribute("aria-busy", true);
+  abandonAllBut(state.source, PATIENCE);
   form.show(state);
+  pane.show(state);
   showResult();
   try {
     await (drawing = fetchAndDraw(wait, isLatest));
     if (isLatest()) await showArithmeticOfLink(isLatest);
     // The notes come last, since a large model takes some seconds over them, once.
-    const notes = isLatest() && (await askOnce("notes", { model: state.model }));
+    const notes = isLatest() && (state.source ? NO_NOTES : await askOnce("notes", { model: state.model }));
     if (isLatest()) explorer.showNotes(notes);
   } catch (error) {
     if (isLatest()) showFailure(error);
@@ -116,6 +121,7 @@ function accept(reply) {
   state.edits.forEach((edit, k) => sentences.set(nameOf(edit), reply.edits[k].sentence));
   shown = { ...reply, experiment: experimentOf(state), key: keyOf(state) };
   say(null);
+  if (reply.printed) pane.showPrinted(reply.printed);
   showResult();
 }
 
@@ -135,12 +141,18 @@ function showResult() {
   if (!reply || !page.contains("waiting")) return;
   page.remove("waiting");
   find("#result").innerHTML = reply.result; // the server has escaped every text
-  find("#pinned div").replaceChildren(reply.edits.length ? find("#result .pair").cloneNode(true) : "");
+  find("#pinned div").replaceChildren(reply.view.edits.length ? find("#result .pair").cloneNode(true) : "");
   for (const { name, direction } of reply.view.texts) find(`#${name}`).dir = direction;
 }
 
 // Without a result, all that can be done is to change the text or to undo.
 function showFailure(error) {
+  if (error.place) {
+    keepInAddress(Object.assign(state, { file: error.place[0] }), false);
+    pane.show(state);
+    pane.showError(error);
+  }
+  if (error.printed) pane.showPrinted(error.printed);
   say(error);
   for (const part of ["#attention", "#arithmetic"]) find(part).setAttribute("aria-busy", false);
   if (currentReply()) return;
@@ -257,7 +269,8 @@ find("#save-page").onclick = () =>
   });
 
 function followAddress() {
-  state = stateInAddress();
+  const given = stateInAddress();
+  state = given.model === state?.model ? { ...given, source: state.source } : given;
   typing = null;
   keepInAddress(state, false);
   update();

@@ -1,6 +1,7 @@
 // All that a tab is showing, as its address holds it:
-// the model, its texts, the edits (see edits.py), the explorer's choice, whether to `sweep`, and the
-// `guide` and its `step`. In an address of version 1, the ends of a cut are places and not anchors.
+// the model, its texts, the edits (see edits.py), the explorer's choice, whether to `sweep`, the
+// `guide` and its `step`, and the `file` in the source pane. The edited `source` is never in an address.
+// In an address of version 1, the ends of a cut are places and not anchors.
 
 import { data, readAddress, writeAddress } from "../pages/dom.js";
 import { choiceIn } from "../pages/explorer.js";
@@ -27,12 +28,12 @@ export function stateInAddress() {
   } catch {
     edits = [{ kind: "damaged" }]; // as when a link was cut short. The server will say so.
   }
-  const more = { sweep: given.sweep === "true", guide: given.guide, step: /^\d+$/.test(given.step) ? Number(given.step) : null };
-  return { model, ...examplesOf(model)?.[0][1], ...Object.fromEntries(texts), edits, ...choiceIn(given), ...more };
+  const more = { sweep: given.sweep === "true", file: given.file, guide: given.guide, step: /^\d+$/.test(given.step) ? Number(given.step) : null };
+  return { model, ...examplesOf(model)?.[0][1], ...Object.fromEntries(texts), edits, ...choiceIn(given), ...more, source: null };
 }
 
 export function keepInAddress(state, newEntry) {
-  const { model, edits, passage, question, prompt, ...rest } = state;
+  const { model, edits, passage, question, prompt, source, ...rest } = state;
   writeAddress({ version: 2, model, ...textsOf(state), edits: edits.length ? JSON.stringify(edits) : null, ...rest }, newEntry);
 }
 
@@ -40,4 +41,4 @@ export function keepInAddress(state, newEntry) {
 export const textsOf = (state) => Object.fromEntries(fieldsOf(state).map((field) => [field, state[field]]));
 
 // The part of a state on which the numbers depend.
-export const experimentOf = (state) => ({ model: state.model, ...textsOf(state), edits: state.edits });
+export const experimentOf = (state) => ({ model: state.model, ...textsOf(state), edits: state.edits, source: state.source ?? undefined });

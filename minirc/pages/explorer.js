@@ -9,7 +9,7 @@ import { showEffects } from "../pages/effects.js";
 import { HeadGrid } from "../pages/heads.js";
 import { Panel, isLive } from "../pages/panel.js";
 import { Tokens } from "../pages/tokens.js";
-import { fixed, placesOf, signed, size, unpack, within } from "../pages/values.js";
+import { fixed, largest, placesOf, signed, size, unpack, within } from "../pages/values.js";
 
 export const NO_NOTES = { heads: {}, key: [] };
 
@@ -64,6 +64,7 @@ export class Explorer {
     const effect = (value, _, most) => signed(value, most);
     this.panels = [new Panel("Weight", fixed, events), new Panel("Weight × gradient", effect, events)];
     this.panels[1].root.hidden = true;
+    this.events = events;
     find("#show-effect").onchange = ({ target }) => choose({ gradient: target.checked });
     find("#why button").onclick = () => find("#arithmetic").scrollIntoView({ block: "nearest" });
   }
@@ -72,12 +73,13 @@ export class Explorer {
   async show(view, choice) {
     const turn = ++this.turn;
     const map = mapOf(view, choice);
-    const packed = choice.gradient && map.effects ? [map.weights, map.effects] : [map.weights];
+    const packed = [map.weights, choice.gradient && map.effects, map.original]; // for each panel
     find("#show-effect").checked = choice.gradient;
-    if (map !== this.map || packed.length !== this.shown.length) {
+    if (map !== this.map || !packed[1] !== this.panels[1].root.hidden) {
       find("#attention").setAttribute("aria-busy", true);
-      const values = await Promise.all(packed.map((text) => valuesOf(map, text)));
+      const values = await Promise.all(packed.map((text) => text && valuesOf(map, text)));
       if (turn !== this.turn) return false;
+      if (map.original && !this.panels[2]) this.addOriginal();
       if (view !== this.view) this.loadView(view);
       this.loadMap(map, values);
     }
@@ -85,6 +87,12 @@ export class Explorer {
     this.point(this.spot);
     find("#attention").setAttribute("aria-busy", false);
     return true;
+  }
+
+  addOriginal() {
+    this.panels.push(new Panel("Weight with the original source", fixed, this.events));
+    this.panels[2].root.classList.add("original");
+    this.view = null; // so that it gets the words
   }
 
   loadView(view) {
@@ -101,15 +109,19 @@ export class Explorer {
 
   loadMap(map, values) {
     this.map = map;
-    this.shown = this.panels.slice(0, values.length);
-    this.panels[1].root.hidden = find("#effect-hint").hidden = values.length < 2;
+    this.shown = this.panels.filter((_, k) => values[k]);
+    this.panels.forEach((panel, k) => (panel.root.hidden = !values[k]));
+    find("#effect-hint").hidden = !values[1];
     this.grid.check(map.id);
     find("#map-title").textContent = map.name + (this.view.edited.includes(map.id) ? " (edited)" : "");
     find("#map-about").textContent = map.about;
     this.showNotes(this.notes);
     this.showEffects(this.effects);
     this.showMostAttended();
-    this.shown.forEach((panel, k) => panel.load(map, values[k]));
+    // The weights and the original's share one scale of colours.
+    const [weights, effects, original] = [0, 1, 2].map((k) => (values[k] ? largest(values[k].rows.map(largest)) : 0));
+    const leads = original ? ["With your edits: ", "With your edits: ", "The original: "] : [];
+    values.forEach((each, k) => each && this.panels[k].load(map, each, k === 1 ? effects : Math.max(weights, original), leads[k]));
   }
 
   // What is known of the model's heads, whatever the text. See lab/known_heads.py.
@@ -155,7 +167,7 @@ export class Explorer {
     this.effects = effects;
     find("#effects").hidden = !effects;
     if (effects) showEffects(find("#effects"), effects, this.view, this.map.id, (map) => this.choose({ map }));
-    const estimates = this.shown.length > 1 ? maps.map(({ estimate }) => estimate) : null;
+    const estimates = this.shown.includes(this.panels[1]) ? maps.map(({ estimate }) => estimate) : null;
     this.grid.tint(effects?.measured ?? estimates ?? []);
     const frames = effects
       ? `the effect of knocking it out: red makes ${this.view.outcome} less likely, and blue more`

@@ -59,16 +59,17 @@ export class Panel {
     return span;
   }
 
-  load(map, { rows, digits }) {
+  // The deepest colour stands for `most`, and a cell's readout begins with `lead`.
+  load(map, { rows, digits }, most, lead = "") {
     Object.assign(this, { map, rows, digits });
     for (const [word, span] of this.spans) span.classList.toggle("idle", !isLive(map, word.places[0]));
-    const most = largest(rows.map(largest));
     const [down, across] = [map.rows, map.columns].map((range, k) => this.axis(range, map.axes[k]));
     this.matrix.load({
       rows: down,
       columns: across,
       shares: (i, j) => depth(rows[i][j], most),
       describe: (i, j) => [
+        lead,
         element("bdi", down.labels[i]),
         " → ",
         element("bdi", across.labels[j]),
@@ -128,7 +129,8 @@ export class Panel {
   }
 
   save(format) {
-    const { model, edits } = this.tokens.view;
+    const { model } = this.tokens.view;
+    const edits = this.root.matches(".original") ? [] : this.tokens.view.edits;
     const caption = [
       `${this.map.name}: ${this.title.toLowerCase()}${edits.length ? ", after edits" : ""}`,
       `Model: ${model}`,

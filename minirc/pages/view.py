@@ -41,6 +41,7 @@ class Map:
     axes: tuple[str, str] = ("From", "Attention to")  # the titles of the rows and of the columns
     most_attended: Sequence[tuple[int, int, float]] = ()  # passage place, question place, weight
     in_edited_layer: bool = False
+    original: Array | None = None  # the weights before the model's source was edited
 
     @property
     def id(self) -> str:
@@ -79,6 +80,7 @@ class Map:
             "mostAttended": [(i, j, round(weight, 3)) for i, j, weight in self.most_attended],
             "thumbnail": thumbnail(weights),
             "weights": pack(weights),
+            "original": None if self.original is None else pack(self.original),
             "effects": None if effects is None else pack(effects),
             "estimate": None if effects is None else float(effects.sum()),
         }

@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 import numpy as np
 import pytest
 
-from minirc.lab.in_browser import packaged_bench
 from tests.support.labs import table_of
 from tests.support.site import visit
+from website.in_browser.lab import packaged_bench
 
 pytestmark = pytest.mark.site
 
@@ -63,5 +63,5 @@ def test_the_lab_takes_a_long_passage(tab):
 def test_a_lab_that_cannot_load_says_so(new_tab, file):
     with visit(new_tab, missing=(file,)) as tab:
         tab.open(f"{tab.site}lab/").until("$('#message').textContent")
-        assert re.match("The lab could not start.*Reload", tab.text("#message"))
+        assert re.match("Python could not start.*Reload", tab.text("#message"))
         assert not tab.visible("#loading")

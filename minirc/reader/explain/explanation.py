@@ -106,6 +106,7 @@ class Explanation:
             most_attended=[
                 (place, words.question.start + int(row.argmax()), float(row.max()))
                 for place, row in zip(words.passage, to_question, strict=False)
+                if row.size
             ],
             in_edited_layer=layer.edited,
         )

@@ -379,7 +379,8 @@ def test_back_undoes_the_typing_in_one_field_at_a_time(tab, lab):
     passage, question = tab.open(lab.url).settle().each("#passage, #question", "e.value")
     for field in ("#passage", "#question"):
         tab.focus(field)
-        tab.press("Home", *"So")
+        tab.js(f"$('{field}').setSelectionRange(0, 0)")
+        tab.press(*"So")
     for expected in ([f"So{passage}", question], [passage, question]):
         tab.back()
         assert tab.settle().each("#passage, #question", "e.value") == expected
