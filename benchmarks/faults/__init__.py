@@ -1,0 +1,1 @@
+"""Plant students' mistakes in right backwards, and judge what gradcheck says of each."""
