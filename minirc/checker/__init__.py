@@ -11,14 +11,16 @@ compare.py      the same for every entry, or for a few random directions
 replay.py       the same for each recorded operation alone, which finds the one at fault
 side_effects.py a backward that fails, writes into an array, or differs at its second call
 evidence.py     the numbers behind a failure
-causes.py       the usual mistakes, each with the mark that it leaves on those numbers
-layer_causes.py the same for two layers: a norm, and rotary positions
+causes.py       the mistakes that those numbers prove, such as a flipped sign
+locating.py     the faulty line, from chain.py (the chain rule) and repairs.py (small edits)
+source.py       the copies of a primitive that those two run, and trial.py their quick test
 cuts.py         values that reach the output behind autograd's back
 not_finite.py   where a NaN comes from
 results.py      the report and the error
 """
 
 from minirc.checker.check import gradcheck
+from minirc.checker.locating import search_seconds
 from minirc.checker.results import GradcheckError, GradcheckReport
 
-__all__ = ["GradcheckError", "GradcheckReport", "gradcheck"]
+__all__ = ["GradcheckError", "GradcheckReport", "gradcheck", "search_seconds"]

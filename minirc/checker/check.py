@@ -22,7 +22,7 @@ def gradcheck(fn: Callable[..., Any], /, *inputs: Any, **options: Any) -> Gradch
 
     Tensors and float arrays are checked, on float64 copies; masks, ids and all else are passed on
     unchanged. A Module's parameters are checked too, if it is `fn`, the owner of the method `fn`,
-    or an input. Raises a GradcheckError that names the primitive at fault and the likely cause.
+    or an input. Raises a GradcheckError that names the primitive at fault, and its faulty line.
 
     `order=2` checks the second derivative as well, unless `order` is an argument of `fn`.
     """
@@ -108,7 +108,7 @@ def _check_beside_kink(at_kink: Comparison) -> None:
 
 
 def _report(comparison: Comparison, kinked: tuple[str, ...]) -> GradcheckReport:
-    slopes, names = comparison.slopes, tuple(comparison.trace.subject.leaves.values())
+    slopes, leaves = comparison.slopes, comparison.trace.subject.leaves
     errors = [
         abs(slope.analytic / slope.numeric - 1)
         for slope in slopes
@@ -124,10 +124,11 @@ def _report(comparison: Comparison, kinked: tuple[str, ...]) -> GradcheckReport:
         )
     kinks = comparison.count("kink") + comparison.count("wrong")
     return GradcheckReport(
-        names,
+        tuple(leaves.values()),
         len(slopes),
         max(errors, default=0.0),
         kinks,
         len(lost),
         kinked if kinks else (),
+        tuple(name for leaf, name in leaves.items() if leaf in comparison.flat),
     )

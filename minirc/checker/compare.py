@@ -24,6 +24,7 @@ class Comparison:
         self.trace, self.lowest = trace, lowest
         self.grads = trace.gradients(trace.upstream)
         self.slopes: list[Slope] = []
+        self.flat = set(self.grads)  # the leaves whose slopes are all 0 so far
         self.wrong: tuple[Line, Slope] | None = None
 
     def run(self, most_entries: int = MOST_ENTRIES) -> None:
@@ -33,11 +34,6 @@ class Comparison:
                 if direction.any() and not self.wrong:
                     self.record(self.line(leaf, direction))
 
-    def is_right(self) -> bool:
-        """Whether some slope that is not 0 is confirmed, and none is wrong."""
-        self.run(most_entries=0)
-        return not self.wrong and any(s.verdict == "confirmed" and s.numeric for s in self.slopes)
-
     def run_ties(self) -> None:
         """Move all entries alike. Tied ones then show their total, and kinks cannot cancel."""
         upstream = abs(self.trace.upstream)
@@ -46,6 +42,8 @@ class Comparison:
 
     def record(self, line: Line) -> None:
         self.slopes.append(slope := measure(line))
+        if slope.verdict != "unresolved" and (slope.numeric or slope.at_kink):
+            self.flat.discard(line.leaf)
         if slope.verdict == "wrong" and not self.wrong:
             self.wrong = line, slope
 

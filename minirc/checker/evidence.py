@@ -46,20 +46,6 @@ class Evidence:
         errors = np.where(self.wrong, abs(self.analytic - self.numeric), -1)
         return unravel(errors.argmax(), errors.shape)
 
-    def some_wrong(self) -> list[tuple[int, ...]]:
-        """Up to 16 of the wrong entries, from all over the array."""
-        positions = np.flatnonzero(self.wrong)
-        return [unravel(i, self.leaf.shape) for i in positions[:: len(positions) // 16 + 1]]
-
-    def shares(self, index: tuple[int, ...]) -> Array:
-        """What each output adds to the true gradient of one entry."""
-        left, right = self.entry(index).slopes(STEPS[USUAL])
-        return (left + right) / (2 * self.scale[index])
-
-    def passed_back(self, outputs: Array, index: tuple[int, ...]) -> float:
-        """What some outputs, given as a mask, add to autograd's gradient of one entry."""
-        return float(self.trace.gradients(self.trace.upstream * outputs.ravel())[self.leaf][index])
-
     @contextmanager
     def elsewhere(self, x: Tensor, value: Array) -> Iterator[Comparison]:
         """The same function, with `value` for its input `x`. Nothing has been measured yet."""

@@ -6,15 +6,17 @@ layer above it, or a second mistake that cancels the first.
 
 import inspect
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from minirc.autograd.graph import topological_order
-from minirc.autograd.tensor import Node, Tensor
+from minirc.autograd.tensor import Node, Primitive, Tensor
 from minirc.checker.causes import likely_cause
 from minirc.checker.compare import MOST_ENTRIES, Comparison
 from minirc.checker.evidence import Evidence
+from minirc.checker.locating import locate
 from minirc.checker.results import GradcheckError, listed
 from minirc.checker.side_effects import check_backward_runs
 from minirc.checker.subject import Subject, argument_names, bookmark_randomness
@@ -37,10 +39,11 @@ def replay(whole: Trace, thorough: bool) -> tuple[str, ...]:
         seen[kind] += 1
         if thorough or seen[kind] <= 2:
             try:
-                if _check_alone(node, whole.rng, most_entries).count("kink"):
+                if _check_alone(node, whole.rng, most_entries, node.primitive).count("kink"):
                     kinked.add(node.primitive.name)
             except GradcheckError as error:
                 blame(error, node, whole)
+                locate(error, node, partial(_check_alone, node, whole.rng, most_entries))
                 raise
     return tuple(sorted(kinked))
 
@@ -64,7 +67,10 @@ def names_of(node: Node) -> list[str]:
     return argument_names(node.primitive, len(node.inputs))
 
 
-def _check_alone(node: Node, rng: np.random.Generator, most_entries: int) -> Comparison:
+def _check_alone(
+    node: Node, rng: np.random.Generator, most_entries: int, primitive: Primitive
+) -> Comparison:
+    """Check `primitive` on the node's inputs. It is the node's own, or a repaired copy of that."""
     copies = [
         Tensor(x.data.astype(np.float64), x.requires_grad, name)
         for x, name in zip(node.inputs, names_of(node), strict=True)
@@ -73,7 +79,7 @@ def _check_alone(node: Node, rng: np.random.Generator, most_entries: int) -> Com
 
     def call() -> Tensor:
         rewind()
-        return node.primitive(*copies, **node.options)
+        return primitive(*copies, **node.options)
 
     trace = Trace(Subject(call, {x: x.name for x in copies if x.requires_grad}), rng)
     trace.check_repeatable()

@@ -16,6 +16,7 @@ class GradcheckReport:
     kinks: int  # slopes taken at a kink or a tie, where there is no one derivative
     unresolved: int  # slopes too small to tell from rounding, as autograd's were too
     kinked: tuple[str, ...] = ()  # the primitives that were at a kink
+    flat: tuple[str, ...] = ()  # the inputs with no slope other than 0, for which little is shown
 
     def __str__(self) -> str:
         text = (
@@ -27,6 +28,11 @@ class GradcheckReport:
             text += f"\nAt a kink or a tie{where}, and so checked on both sides: {self.kinks}."
         if self.unresolved:
             text += f"\nToo small to tell from rounding: {self.unresolved}."
+        if self.flat:
+            text += (
+                f"\nThis proves little for {listed(self.flat)}: every slope is 0 here, or too small "
+                "to measure. If that is not so for all inputs and parameters, check at others too."
+            )
         return text
 
 
@@ -45,9 +51,22 @@ class GradcheckError(AssertionError):
     analytic: float | None = None
     numeric: float | None = None
     notes: tuple[str, ...] = ()
+    faulty_file: str | None = None  # `file` and `line` are where the primitive begins
+    faulty_line: int | None = None
+    faulty_code: str | None = None  # the text of that line
+    step: str | None = None  # where the chain rule breaks
+    repair: str | None = None  # that line as it should read
 
     def __str__(self) -> str:
-        details = [f'File "{self.file}", line {self.line}'] if self.file else []
+        file, line = self.faulty_file or self.file, self.faulty_line or self.line
+        details = [f'File "{file}", line {line}'] if file else []
+        if self.faulty_line:
+            details.append(f"  {self.faulty_code}")
+        details += (self.step or "").splitlines()
+        if self.repair:
+            details += ["The check passes, on other inputs too, if that line is:", f"  {self.repair}"]
+        elif self.faulty_line:
+            details.append("The mistake is on that line, or in a value that it uses.")
         if self.analytic is not None:
             place = "along a direction" if self.index is None else f"at index {self.index}"
             numeric = "" if self.numeric is None else f", numeric {self.numeric:.7g}"

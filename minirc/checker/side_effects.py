@@ -57,13 +57,9 @@ def _call(
     try:
         grads = [to_device(g, "cpu").ravel() for g in node.gradients(grad) if g is not None]
     except Exception as problem:
-        error = GradcheckError(f"{summary} fails with {type(problem).__name__}: {problem}")
-        for x in node.inputs:
-            flipped = (*x.shape[:-2], *x.shape[:-3:-1])
-            if f"shape {flipped} for an input of shape {x.shape}" in str(problem):
-                error.cause, error.advice = "transpose", "The last two axes are swapped."
-                error.input = x.name
-        raise error from problem
+        raise GradcheckError(
+            f"{summary} fails with {type(problem).__name__}: {problem}"
+        ) from problem
     changed = (name for name in watched if differ(to_device(watched[name], "cpu"), before[name]))
     return np.concatenate(grads), tuple(changed)
 

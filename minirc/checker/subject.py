@@ -104,7 +104,8 @@ def floats_in(value: Any) -> Any:
 
 def bookmark_randomness() -> Callable[[], None]:
     """Returns a function that takes minirc's generator, and `np.random`'s, back to this point."""
-    ours, numpys = random.generator.bit_generator.state, np.random.get_state()
+    ours, numpys = random.generator.bit_generator.state, np.random.get_state(legacy=False)
+    numpys["state"]["key"] = numpys["state"]["key"].tolist()  # NumPy reads a list far faster
 
     def rewind() -> None:
         random.generator.bit_generator.state = ours

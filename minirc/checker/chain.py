@@ -1,0 +1,178 @@
+"""Follow the chain rule through a backward, and find the step at which it breaks.
+
+Take a value s of the forward, and a value b of the backward. When the inputs move along the trial's
+direction, s moves along its *tangent* ṡ. Two things can be measured:
+
+    b is the gradient of s            moving s alone along any w changes the loss at the rate b·w
+    b is used as the gradient of s    adding any w to b adds w·ṡ to the slope that is claimed
+
+The chain breaks at the first value that is used as a gradient, and is not that gradient.
+"""
+
+import ast
+from collections import Counter
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minirc.autograd import Array, Tensor
+from minirc.checker.differences import Line
+from minirc.checker.slopes import judge
+from minirc.checker.source import Place
+from minirc.checker.subject import Subject
+from minirc.checker.trace import Trace, differ
+from minirc.checker.trial import STEP, Trial
+
+
+class Value(NamedTuple):
+    place: Place
+    turn: int  # a place in a loop has a value for each turn
+
+
+Values = dict[Value, Array]
+
+
+class Chain:
+    def __init__(self, trial: Trial) -> None:
+        self.trial, f = trial, trial.source.functions[0]
+        arguments = [*f.tree.args.args, *[f.tree.args.vararg] * len(trial.inputs)]
+        self.arguments = [Place(f, x, None) for x in arguments]
+        y, self.arrays, self.turns = self.run({})
+        self.forward, self.in_forward = dict(self.arrays), set(self.turns)
+        self.claimed = trial.claimed(y)
+        self.backward = _some([b for b in self.arrays if b not in self.forward and _is_new(b.place)])
+
+        above, below = self.run({}, STEP)[1], self.run({}, -STEP)[1]
+        ways = {s: np.nan_to_num(above[s] - below[s]) / (2 * STEP) for s in _some([*self.forward])}
+        self.tangents = {s: way for s, way in ways.items() if way.any()}
+        ways = {s: trial.like(self.arrays[s]) for s in self.tangents}
+        slopes = {s: self._slope(s, way) for s, way in ways.items()}
+        self.used = [s for s in slopes if abs(slopes[s]) > 1e3 * trial.noise]  # by the output
+
+        self.holds, self.used_as = dict[Value, list[Value]](), dict[Value, list[Value]]()
+        self.feeds: dict[Value, set[Value]] = {}  # the values that are computed from each
+        for b in self.backward:
+            x, w = self.arrays[b], trial.like(self.arrays[b])
+            y, changed, _ = self.run({b: x + w})
+            gain = trial.claimed(y) - self.claimed
+            alike = [s for s in self.used if self.arrays[s].shape == x.shape]
+            self.holds[b] = [s for s in alike if trial.close(np.vdot(x, ways[s]), slopes[s])]
+            self.used_as[b] = [s for s in alike if trial.close(np.vdot(w, self.tangents[s]), gain)]
+            self.feeds[b] = {c for c in self.backward if differ(changed.get(c, w), self.arrays[c])}
+
+    def run(self, changes: Values, step: float = 0) -> tuple[Tensor, Values, Counter[Place]]:
+        """The output with some values changed, and all the values. A backward will add its own."""
+        arrays, turns, source = Values(), Counter[Place](), self.trial.source
+
+        def watch(place: Place, x: Any) -> Any:
+            value = Value(place, turns[place])
+            turns[place] += 1
+            if isinstance(x, np.ndarray | np.floating) and x.dtype.kind == "f":
+                if value in changes:
+                    x = np.asarray(x) if place.is_write else np.array(x)
+                    x[...] = changes[value]
+                arrays[value] = np.array(x)
+            return x
+
+        copy = source.copy({}, lambda i, x: watch(source.places[i], x))
+        y = self.trial.run(lambda *xs, **kw: copy(*map(watch, self.arguments, xs), **kw), step)
+        return y, arrays, turns
+
+    def _slope(self, s: Value, way: Array) -> float:
+        return self.trial.slope_of(lambda step: self.run({s: self.arrays[s] + step * way})[0])
+
+    def broken(self) -> tuple[Value, Value] | None:
+        """The value b at which the chain breaks, and the s whose gradient it should be."""
+        found, last_use = [], {s: b for b in self.backward for s in self.used_as[b]}
+        for i, b in enumerate(self.backward):
+            uses, place = self.used_as[b], b.place
+            if not uses or not self.arrays[b].any() or place in self.in_forward:
+                continue
+            # Gradients add up, so only the last value that is used for s has to hold all of it.
+            is_total = last_use[uses[0]] == b
+            in_sum = _is_sum(place.parent) or (_is_sum(place.node) and not is_total)
+            if mending := [s for s in uses if self._would_mend(b, s)]:
+                found.append((2 * (place.is_write or self._is_renamed(b)), i, b, mending[0]))
+            elif not in_sum and not set(uses[:1] if is_total else uses) & set(self.holds[b]):
+                rank = 2 if place.is_write else self.turns[place] == 1  # a loop repeats its fault
+                found.append((rank, self._first_wrong(b, uses[0]), b, uses[0]))
+        ranked = (x[2:] for x in sorted(found, key=lambda x: x[:2]))
+        return next((pair for pair in ranked if self._verdict(*pair) == "wrong"), None)
+
+    def _is_renamed(self, b: Value) -> bool:
+        """If b is a true gradient and `c = b` follows, that line is the one that lacks a step."""
+        later = (c for c in self.feeds[b] - {b} if isinstance(c.place.parent, ast.Assign))
+        return any(self.holds[c] == self.holds[b] != [] for c in later)
+
+    def _would_mend(self, b: Value, s: Value) -> bool:
+        """Whether the whole backward would be right with the true gradient of s in place of b."""
+        gain = self._slope(s, self.tangents[s]) - np.vdot(self.arrays[b], self.tangents[s])
+        return self.trial.close(self.claimed + gain, self.trial.slope)
+
+    def _first_wrong(self, b: Value, s: Value) -> int:
+        """When b's place first goes wrong. A backward takes the turns of a loop in reverse."""
+        for i, c in enumerate(self.backward):
+            turns = [t.turn + c.turn for t in self.holds[c] if t.place is s.place]
+            if c == b or (c.place is b.place and (not self.holds[c] or set(turns) - {s.turn + b.turn})):
+                break
+        return i
+
+    def last_right(self, broken: Value) -> tuple[Value, Value] | None:
+        """The last true gradient that `broken` is computed from, and whose gradient it is."""
+        earlier = (b for b in reversed(self.backward) if b.place.line != broken.place.line)
+        pairs = ((b, self.holds[b][0]) for b in earlier if self.holds[b] and broken in self.feeds[b])
+        return next((pair for pair in pairs if self._verdict(*pair) == "confirmed"), None)
+
+    def _verdict(self, b: Value, s: Value) -> str:
+        """Whether b is the gradient of s, by gradcheck's careful test, along a new direction."""
+        leaf, trial = Tensor(self.arrays[s].copy()), self.trial
+        trace = Trace(Subject(lambda: self.run({s: leaf.data})[0], {leaf: ""}), trial.rng)
+        line = Line(trace, leaf, trial.like(leaf.data), trial.upstream.ravel(), self.arrays[b])
+        return judge(line).verdict
+
+    def missing(self) -> tuple[Place, ...]:
+        """One or two places of the forward, such that the backward is right if they are constant."""
+
+        def flow(*places: Place) -> float:  # the part of the true slope that comes through them
+            held = {s: x for s, x in self.forward.items() if s.place in places}
+            return self.trial.slope - self.trial.slope_of(lambda step: self.run(held, step)[0])
+
+        flows = {p: flow(p) for p in dict.fromkeys(s.place for s in self.used if s.place.parent)}
+        lack = self.trial.slope - self.claimed
+        for places in [*combinations(flows, 1), *combinations(flows, 2)]:
+            if self.trial.close(sum(map(flows.__getitem__, places)), lack) and self.trial.close(flow(*places), lack):
+                return places
+        return ()
+
+    def suspects(self, broken: Value | None) -> list[Place]:
+        """The places that are worth editing, the nearest to the break first."""
+        right, places = {b for b in self.backward if self.holds[b]}, self.trial.source.places
+        before = [b for b in self.backward if broken is None or broken in self.feeds[b]]
+        lines = [b.place.line for b in before if not self.feeds[b] & right]
+        if broken:  # a helper's fault may lie in its call, which has the same value
+            calls = [b for b in self.backward if not differ(self.arrays[b], self.arrays[broken])]
+            lines = [broken.place.line, *reversed(lines), *(b.place.line for b in calls)]
+        else:
+            lines += [b.place.line for b in self.backward]
+        spare = {s.place.line for s in self.tangents} - {s.place.line for s in self.used}
+        seen = {x.place.line for x in self.backward} | {place.line for place in self.in_forward}
+        lines += [p.line for p in places if p.line in spare or p.line not in seen]
+        places = [p for p in places if p.line in lines and (p not in self.in_forward or p.line in spare)]
+        return sorted(places, key=lambda p: lines.index(p.line))
+
+
+def _is_new(place: Place) -> bool:
+    """Reading a variable makes no new value, unless it gets a new name or joins a sum."""
+    is_read = isinstance(place.node, ast.Name) and not place.is_write
+    return not is_read or isinstance(place.parent, ast.Assign | ast.AugAssign) or _is_sum(place.parent)
+
+
+def _is_sum(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
+
+
+def _some(values: list[Value]) -> list[Value]:
+    """Of a long loop, the first three turns and the last three."""
+    first, last = {v.place: v.turn for v in reversed(values)}, {v.place: v.turn for v in values}
+    return [v for v in values if min(v.turn - first[v.place], last[v.place] - v.turn) < 3]
