@@ -48,7 +48,12 @@ class Program:
     def inputs(self, seed: int, sizes: tuple[int, ...] = ()) -> Call:
         """The seed also draws the sizes, so that some are equal, as in a student's own test."""
         rng = np.random.default_rng(seed)
-        drawn = rng.integers(2, 5), rng.integers(3, 7), rng.choice([4, 6, 8, 16]), rng.integers(3, 7)
+        drawn = (
+            rng.integers(2, 5),
+            rng.integers(3, 7),
+            rng.choice([4, 6, 8, 16]),
+            rng.integers(3, 7),
+        )
         names: dict[str, Any] = dict(zip("btdh", map(int, sizes or drawn), strict=True))
         names["x"] = lambda *shape: rng.normal(size=shape)
         names["ids"] = lambda below, *shape: rng.integers(below, size=shape)

@@ -41,7 +41,9 @@ class Chain:
         y, self.arrays, self.turns = self.run({})
         self.forward, self.in_forward = dict(self.arrays), set(self.turns)
         self.claimed = trial.claimed(y)
-        self.backward = _some([b for b in self.arrays if b not in self.forward and _is_new(b.place)])
+        self.backward = _some(
+            [b for b in self.arrays if b not in self.forward and _is_new(b.place)]
+        )
 
         above, below = self.run({}, STEP)[1], self.run({}, -STEP)[1]
         ways = {s: np.nan_to_num(above[s] - below[s]) / (2 * STEP) for s in _some([*self.forward])}
@@ -114,14 +116,18 @@ class Chain:
         """When b's place first goes wrong. A backward takes the turns of a loop in reverse."""
         for i, c in enumerate(self.backward):
             turns = [t.turn + c.turn for t in self.holds[c] if t.place is s.place]
-            if c == b or (c.place is b.place and (not self.holds[c] or set(turns) - {s.turn + b.turn})):
+            if c == b or (
+                c.place is b.place and (not self.holds[c] or set(turns) - {s.turn + b.turn})
+            ):
                 break
         return i
 
     def last_right(self, broken: Value) -> tuple[Value, Value] | None:
         """The last true gradient that `broken` is computed from, and whose gradient it is."""
         earlier = (b for b in reversed(self.backward) if b.place.line != broken.place.line)
-        pairs = ((b, self.holds[b][0]) for b in earlier if self.holds[b] and broken in self.feeds[b])
+        pairs = (
+            (b, self.holds[b][0]) for b in earlier if self.holds[b] and broken in self.feeds[b]
+        )
         return next((pair for pair in pairs if self._verdict(*pair) == "confirmed"), None)
 
     def _verdict(self, b: Value, s: Value) -> str:
@@ -141,7 +147,9 @@ class Chain:
         flows = {p: flow(p) for p in dict.fromkeys(s.place for s in self.used if s.place.parent)}
         lack = self.trial.slope - self.claimed
         for places in [*combinations(flows, 1), *combinations(flows, 2)]:
-            if self.trial.close(sum(map(flows.__getitem__, places)), lack) and self.trial.close(flow(*places), lack):
+            if self.trial.close(sum(map(flows.__getitem__, places)), lack) and self.trial.close(
+                flow(*places), lack
+            ):
                 return places
         return ()
 
@@ -158,14 +166,18 @@ class Chain:
         spare = {s.place.line for s in self.tangents} - {s.place.line for s in self.used}
         seen = {x.place.line for x in self.backward} | {place.line for place in self.in_forward}
         lines += [p.line for p in places if p.line in spare or p.line not in seen]
-        places = [p for p in places if p.line in lines and (p not in self.in_forward or p.line in spare)]
+        places = [
+            p for p in places if p.line in lines and (p not in self.in_forward or p.line in spare)
+        ]
         return sorted(places, key=lambda p: lines.index(p.line))
 
 
 def _is_new(place: Place) -> bool:
     """Reading a variable makes no new value, unless it gets a new name or joins a sum."""
     is_read = isinstance(place.node, ast.Name) and not place.is_write
-    return not is_read or isinstance(place.parent, ast.Assign | ast.AugAssign) or _is_sum(place.parent)
+    return (
+        not is_read or isinstance(place.parent, ast.Assign | ast.AugAssign) or _is_sum(place.parent)
+    )
 
 
 def _is_sum(node: ast.AST) -> bool:

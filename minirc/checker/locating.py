@@ -44,7 +44,9 @@ def locate(error: GradcheckError, node: Node, check: Callable[..., Any]) -> None
         chain, broken = Chain(trial), None
         if error.__cause__:  # the backward raised that, or else it returned what does not fit
             frames = traceback.extract_tb(trial.crash.__traceback__)
-            lines = [(x.filename.removeprefix(COPY), x.lineno) for x in frames if COPY in x.filename]
+            lines = [
+                (x.filename.removeprefix(COPY), x.lineno) for x in frames if COPY in x.filename
+            ]
             _point(error, *(lines[-1] if lines else [*chain.turns][-1].line))
         elif error.analytic is not None and not trial.close(chain.claimed, trial.slope):
             broken = _explain(error, chain)

@@ -22,7 +22,11 @@ CORRECTIONS = [  # a pattern, what to try in its place, and the cause
     (AXIS + r"-?\d(?=\))", [r"\g<0>, keepdims=True"], "wrong axis"),
     (AXIS + r"(?=\))", [r"\1axis=0", r"\1axis=-1, keepdims=True"], "wrong axis"),
     (r"\.m?T\b", ["", ".mT"], "transpose"),
-    (r"(\w+)\[(.*?)\] *\+?= *(.*)", [r"np.add.at(\1, \2, \3)", r"np.add.at(\1, (\2), \3)"], "overwriting"),
+    (
+        r"(\w+)\[(.*?)\] *\+?= *(.*)",
+        [r"np.add.at(\1, \2, \3)", r"np.add.at(\1, (\2), \3)"],
+        "overwriting",
+    ),
     (r" = ", [" += "], "overwriting"),
     (r"(\w+) (.)= (.*?)(?=;|$)", [r"\1 = \3", r"\1 = \1 \2 (\3)"], None),
     (r"\b(sum|mean)\b", ["sum", "mean"], None),
@@ -33,18 +37,25 @@ CORRECTIONS = [  # a pattern, what to try in its place, and the cause
 ]
 
 
-def repair(trial: Trial, suspects: list[Place], check: Callable[..., Any]) -> tuple[Place, Edit] | None:
+def repair(
+    trial: Trial, suspects: list[Place], check: Callable[..., Any]
+) -> tuple[Place, Edit] | None:
     """A place, and its line as it should read. `check` raises unless a primitive passes gradcheck."""
     if any(x.size > MOST_ENTRIES for x in trial.inputs) or not (others := [*_other_trials(trial)]):
         return None
     tried = set()
     for edits, place in product((_corrections, _additions), suspects):
-        for line, cause in edits(place, trial) if place.node.lineno == place.node.end_lineno else ():
+        for line, cause in (
+            edits(place, trial) if place.node.lineno == place.node.end_lineno else ()
+        ):
             if (place.line, line) not in tried:
                 tried.add((place.line, line))
                 with suppress(Exception):
                     code = {place.function: place.function.edited(place.node.lineno, line)}
-                    if all(other.allows(trial.source.copy(code), other is others[0]) for other in others):
+                    if all(
+                        other.allows(trial.source.copy(code), other is others[0])
+                        for other in others
+                    ):
                         check(Primitive(trial.source.copy(code)))
                         return place, (line.strip(), cause)
     return None
@@ -59,7 +70,9 @@ def _other_trials(trial: Trial) -> Iterator[Trial]:
         return x
 
     sizes = sorted({n for x in trial.inputs for n in x.shape if n > 1})
-    for i, (size, axes) in enumerate([(0, []), (0, []), *product(sizes, [[0, 1, 2, 3], [0], [-1]])]):
+    for i, (size, axes) in enumerate(
+        [(0, []), (0, []), *product(sizes, [[0, 1, 2, 3], [0], [-1]])]
+    ):
         inputs = [Tensor(doubled(x.data, size, axes), x.requires_grad) for x in trial.inputs]
         for x in (x for x in inputs if x.requires_grad):
             x.data = trial.like(x.data) if i == 1 else x.data * trial.rng.uniform(0.5, 1.5, x.shape)
@@ -91,17 +104,34 @@ def _corrections(place: Place, trial: Trial) -> Iterator[Edit]:
 def _additions(place: Place, trial: Trial) -> Iterator[Edit]:
     """Edits for something that is left out."""
     code = place.function.typed(place.function.tree)
-    forms = ["{}**2", "(1 - {})", "{} + 1", "{}[..., None]", "{}.sum(axis=-1, keepdims=True)", "{}.copy()"]
+    forms = [
+        "{}**2",
+        "(1 - {})",
+        "{} + 1",
+        "{}[..., None]",
+        "{}.sum(axis=-1, keepdims=True)",
+        "{}.copy()",
+    ]
     yield from _wrapped(place, dict.fromkeys(forms))
-    yield from _wrapped(place, {f"{{}} + {x}": "epsilon" for x in re.findall(r"\+ ?(eps\w*|[\d.]+e-\d+)", code)})
+    yield from _wrapped(
+        place, {f"{{}} + {x}": "epsilon" for x in re.findall(r"\+ ?(eps\w*|[\d.]+e-\d+)", code)}
+    )
     if isinstance(getattr(place.parent, "op", place.parent), ast.Mult | ast.Div | ast.Subscript):
         return  # the whole product gets each factor
     masks = [name for name, x in trial.options.items() if getattr(x, "dtype", None) == np.bool_]
     masks += [f"({x} > 0)" for x in re.findall(r"maximum\((?:0, )?(.+?)(?:, 0)?\)", code)]
     yield from _wrapped(place, {f"{{}} * {mask}": "mask left out" for mask in masks})
-    factors = [*place.function.variables, *re.findall(r"(?:np|math)\.sqrt\([^()]*\)|\S+ \*\* -?0\.5", code), "2"]
-    factors += [x.format(place.function.variables[0]) for x in ("{}.shape[-1]", "len({})", "{}.size")]
-    yield from _wrapped(place, {f"{{}} {sign} {x}": "missing factor" for x in factors for sign in "*/"})
+    factors = [
+        *place.function.variables,
+        *re.findall(r"(?:np|math)\.sqrt\([^()]*\)|\S+ \*\* -?0\.5", code),
+        "2",
+    ]
+    factors += [
+        x.format(place.function.variables[0]) for x in ("{}.shape[-1]", "len({})", "{}.size")
+    ]
+    yield from _wrapped(
+        place, {f"{{}} {sign} {x}": "missing factor" for x in factors for sign in "*/"}
+    )
 
 
 def _wrapped(place: Place, forms: dict[str, Any]) -> Iterator[Edit]:
@@ -110,7 +140,13 @@ def _wrapped(place: Place, forms: dict[str, Any]) -> Iterator[Edit]:
     for form, cause in forms.items() if not place.is_write else ():
         is_bare = sign is None or ("{} " in form and not isinstance(sign, ast.Add | ast.Sub))
         new = form.replace("{}", text if is_bare else f"({text})")
-        yield _with(place, f"({new})" if "{} " in form and isinstance(place.parent, ast.Attribute) else new), cause
+        yield (
+            _with(
+                place,
+                f"({new})" if "{} " in form and isinstance(place.parent, ast.Attribute) else new,
+            ),
+            cause,
+        )
 
 
 def _with(place: Place, text: str, node: Any = None) -> str:

@@ -64,9 +64,12 @@ class GradcheckError(AssertionError):
             details.append(f"  {self.faulty_code}")
         details += (self.step or "").splitlines()
         if self.repair:
-            details += ["The check passes, on other inputs too, if that line is:", f"  {self.repair}"]
+            details += [
+                "The check passes, on other inputs too, if that line is:",
+                f"  {self.repair}",
+            ]
         elif self.faulty_line:
-            details.append("The mistake is on that line, or in a value that it uses.")
+            details.append("Check that line, and the values that it uses.")
         if self.analytic is not None:
             place = "along a direction" if self.index is None else f"at index {self.index}"
             numeric = "" if self.numeric is None else f", numeric {self.numeric:.7g}"

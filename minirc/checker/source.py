@@ -59,7 +59,10 @@ class Function(ast.NodeTransformer):
     def _is_own(self, node: Any) -> Any:
         if not isinstance(node, ast.FunctionDef | ast.Lambda):
             return False
-        code, names = self.original.__code__, [x.arg for x in node.args.posonlyargs + node.args.args]
+        code, names = (
+            self.original.__code__,
+            [x.arg for x in node.args.posonlyargs + node.args.args],
+        )
         first = min(x.lineno for x in [node, *getattr(node, "decorator_list", ())])
         return (first, *names) == (code.co_firstlineno, *code.co_varnames[: code.co_argcount])
 
@@ -70,9 +73,14 @@ class Function(ast.NodeTransformer):
         self.generic_visit(node)
         self.parent = parent
         match node:
-            case ast.AugAssign(target=ast.Subscript(value=x) | x) | ast.Assign(targets=[ast.Subscript(value=x)]):
+            case (
+                ast.AugAssign(target=ast.Subscript(value=x) | x)
+                | ast.Assign(targets=[ast.Subscript(value=x)])
+            ):
                 return [node, self._watch_written(x, node)]
-            case ast.Expr(value=ast.Call(args=[_, ast.Call(func=ast.Attribute(attr="at"), args=[x, *_])])):
+            case ast.Expr(
+                value=ast.Call(args=[_, ast.Call(func=ast.Attribute(attr="at"), args=[x, *_])])
+            ):
                 return [node, self._watch_written(x, node)]
         if isinstance(node, FORMULAS) and node is not getattr(parent, "func", None):
             return self._watch(Place(self, node, parent), node)
@@ -84,7 +92,9 @@ class Function(ast.NodeTransformer):
 
     def _watch(self, place: Place, value: ast.expr) -> ast.expr:
         self.places.append(place)
-        call = ast.Call(ast.Name("__watch__", ast.Load()), [ast.Constant(len(self.places) - 1), value], [])
+        call = ast.Call(
+            ast.Name("__watch__", ast.Load()), [ast.Constant(len(self.places) - 1), value], []
+        )
         return ast.copy_location(call, place.node)
 
     def typed(self, node: Any, lines: list[str] | None = None) -> str:
@@ -121,7 +131,9 @@ class Source:
         ours = {"__watch__": watch, "__turns__": iter(range(1, 1000))}
         ours |= dict.fromkeys(["breakpoint", "display"], lambda *_, **__: None)
         copies = [FunctionType(edits.get(f, f.watched), {}) for f in self.functions]
-        done: dict[int, Any] = {id(f.original): x for f, x in zip(self.functions, copies, strict=True)}
+        done: dict[int, Any] = {
+            id(f.original): x for f, x in zip(self.functions, copies, strict=True)
+        }
         for f, copy in zip(self.functions, copies, strict=True):
             done |= {id(x): x for x in f.outside.values() if inspect.ismodule(x)}
             data = deepcopy((f.outside, f.original.__defaults__, f.original.__kwdefaults__), done)
