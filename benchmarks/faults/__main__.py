@@ -71,9 +71,8 @@ def report(results: list[Result]) -> None:
         " | ".join(str(sum(bool(r["false"]) for r in x)) for x in columns),
         "|",
     )
-    print(
-        f"\nFalse alarms: {sum(bool(r['message']) for r in right)} in {len(right)} checks of right code"
-    )
+    alarms = sum(bool(r["message"]) for r in right)
+    print(f"\nFalse alarms: {alarms} in {len(right)} checks of right code")
     seconds = [r["seconds"] for r in wrong]
     print(
         f"CPU seconds for a failing check: median {np.median(seconds):.2f}, most {max(seconds):.2f}"

@@ -90,7 +90,8 @@ def _shows(sentence: str, message: str, program: Program, call: Call) -> bool:
     i = names.index(re.findall(r"`(\w+)` (?:at index|along)", message)[0])
     got, doubled = gradients(layer, call), gradients(layer, call, 2)
     wanted = gradients(loaded(list(program.right), "judged.py"), call)
-    assert got and doubled and wanted
+    if not (got and doubled and wanted):
+        return False
     match cause:
         case "zero gradient":
             return not got[i].any()
@@ -129,7 +130,7 @@ def _is_of_kind(cause: str, old: str, new: str, lines: list[str]) -> bool:
     return {
         "transpose": differ_only_in(r"\.m?T"),
         "wrong axis": differ_only_in(r"axis=|keepdims=True|-?\d"),
-        "overwriting": gains(r"\+=|add\.at"),
+        "overwriting": gains(r"\+=") or gains(r"add\.at"),
         "missing factor": gains(r" [*/] "),
         "mask left out": gains(r"\* (mask|keep|\(.* > 0\))"),
         "epsilon": gains(r"\+ (eps|1e-)"),
@@ -158,7 +159,7 @@ def _relations(lines: list[str], call: Call, b: str, s: str) -> Iterator[tuple[b
 
 
 def _lacks(lines: list[str], call: Call, places: list[str]) -> bool:
-    """Whether the backward gives the true gradient of a forward in which the places are constant."""
+    """Whether the backward is right for a forward in which the places are constant."""
     rng = np.random.default_rng(1)
     ways = [rng.normal(size=x.shape) for x in call[0]]
     for probe in _probes(lines, *places):

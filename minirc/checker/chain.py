@@ -11,6 +11,7 @@ The chain breaks at the first value that is used as a gradient, and is not that 
 
 import ast
 from collections import Counter
+from functools import cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -41,16 +42,15 @@ class Chain:
         y, self.arrays, self.turns = self.run({})
         self.forward, self.in_forward = dict(self.arrays), set(self.turns)
         self.claimed = trial.claimed(y)
-        self.backward = _some(
-            [b for b in self.arrays if b not in self.forward and _is_new(b.place)]
-        )
+        self.backward = _some([b for b in self.arrays if b not in self.forward and _is_new(b)])
 
         above, below = self.run({}, STEP)[1], self.run({}, -STEP)[1]
         ways = {s: np.nan_to_num(above[s] - below[s]) / (2 * STEP) for s in _some([*self.forward])}
         self.tangents = {s: way for s, way in ways.items() if way.any()}
+        self.flow = cache(lambda s: self._slope(s, self.tangents[s]))  # the slope's share through s
         ways = {s: trial.like(self.arrays[s]) for s in self.tangents}
         slopes = {s: self._slope(s, way) for s, way in ways.items()}
-        self.used = [s for s in slopes if abs(slopes[s]) > 1e3 * trial.noise]  # by the output
+        self.live = [s for s in slopes if trial.shows(slopes[s])]  # these reach the output
 
         self.holds, self.used_as = dict[Value, list[Value]](), dict[Value, list[Value]]()
         self.feeds: dict[Value, set[Value]] = {}  # the values that are computed from each
@@ -58,8 +58,9 @@ class Chain:
             x, w = self.arrays[b], trial.like(self.arrays[b])
             y, changed, _ = self.run({b: x + w})
             gain = trial.claimed(y) - self.claimed
-            alike = [s for s in self.used if self.arrays[s].shape == x.shape]
+            alike = [s for s in self.live if self.arrays[s].shape == x.shape]
             self.holds[b] = [s for s in alike if trial.close(np.vdot(x, ways[s]), slopes[s])]
+            alike = alike if trial.shows(gain) else []
             self.used_as[b] = [s for s in alike if trial.close(np.vdot(w, self.tangents[s]), gain)]
             self.feeds[b] = {c for c in self.backward if differ(changed.get(c, w), self.arrays[c])}
 
@@ -85,7 +86,11 @@ class Chain:
         return self.trial.slope_of(lambda step: self.run({s: self.arrays[s] + step * way})[0])
 
     def broken(self) -> tuple[Value, Value] | None:
-        """The value b at which the chain breaks, and the s whose gradient it should be."""
+        """The value b at which the chain breaks, and the s whose gradient it should be.
+
+        We prefer one that explains the whole error, or is in a loop, where a fault repeats. An
+        array that is written into comes last, since what is written says more.
+        """
         found, last_use = [], {s: b for b in self.backward for s in self.used_as[b]}
         for i, b in enumerate(self.backward):
             uses, place = self.used_as[b], b.place
@@ -97,7 +102,7 @@ class Chain:
             if mending := [s for s in uses if self._would_mend(b, s)]:
                 found.append((2 * (place.is_write or self._is_renamed(b)), i, b, mending[0]))
             elif not in_sum and not set(uses[:1] if is_total else uses) & set(self.holds[b]):
-                rank = 2 if place.is_write else self.turns[place] == 1  # a loop repeats its fault
+                rank = 2 if place.is_write else self.turns[place] == 1
                 found.append((rank, self._first_wrong(b, uses[0]), b, uses[0]))
         ranked = (x[2:] for x in sorted(found, key=lambda x: x[:2]))
         return next((pair for pair in ranked if self._verdict(*pair) == "wrong"), None)
@@ -109,26 +114,27 @@ class Chain:
 
     def _would_mend(self, b: Value, s: Value) -> bool:
         """Whether the whole backward would be right with the true gradient of s in place of b."""
-        gain = self._slope(s, self.tangents[s]) - np.vdot(self.arrays[b], self.tangents[s])
+        gain = self.flow(s) - np.vdot(self.arrays[b], self.tangents[s])
         return self.trial.close(self.claimed + gain, self.trial.slope)
 
     def _first_wrong(self, b: Value, s: Value) -> int:
         """When b's place first goes wrong. A backward takes the turns of a loop in reverse."""
-        for i, c in enumerate(self.backward):
-            turns = [t.turn + c.turn for t in self.holds[c] if t.place is s.place]
-            if c == b or (
-                c.place is b.place and (not self.holds[c] or set(turns) - {s.turn + b.turn})
-            ):
+        for c in (c for c in self.backward if c.place is b.place):
+            turns = {t.turn + c.turn for t in self.holds[c] if t.place is s.place}
+            if c == b or not self.holds[c] or turns - {s.turn + b.turn}:
                 break
-        return i
+        return self.backward.index(c)
 
     def last_right(self, broken: Value) -> tuple[Value, Value] | None:
         """The last true gradient that `broken` is computed from, and whose gradient it is."""
         earlier = (b for b in reversed(self.backward) if b.place.line != broken.place.line)
-        pairs = (
-            (b, self.holds[b][0]) for b in earlier if self.holds[b] and broken in self.feeds[b]
-        )
+        pairs = ((b, s) for b in earlier if broken in self.feeds[b] for s in self.holds[b])
         return next((pair for pair in pairs if self._verdict(*pair) == "confirmed"), None)
+
+    def last_line(self) -> tuple[Any, ...]:
+        """Where the backward returns, or nothing if it has no source."""
+        *_, last = self.turns
+        return () if last in self.in_forward else last.line
 
     def _verdict(self, b: Value, s: Value) -> str:
         """Whether b is the gradient of s, by gradcheck's careful test, along a new direction."""
@@ -138,46 +144,39 @@ class Chain:
         return judge(line).verdict
 
     def missing(self) -> tuple[Place, ...]:
-        """One or two places of the forward, such that the backward is right if they are constant."""
+        """One or two places of the forward. If they were constants, the backward would be right."""
+        trial, lack = self.trial, self.trial.slope - self.claimed
 
-        def flow(*places: Place) -> float:  # the part of the true slope that comes through them
+        def through(*places: Place) -> float:
             held = {s: x for s, x in self.forward.items() if s.place in places}
-            return self.trial.slope - self.trial.slope_of(lambda step: self.run(held, step)[0])
+            return trial.slope - trial.slope_of(lambda step: self.run(held, step)[0])
 
-        flows = {p: flow(p) for p in dict.fromkeys(s.place for s in self.used if s.place.parent)}
-        lack = self.trial.slope - self.claimed
-        for places in [*combinations(flows, 1), *combinations(flows, 2)]:
-            if self.trial.close(sum(map(flows.__getitem__, places)), lack) and self.trial.close(
-                flow(*places), lack
-            ):
-                return places
-        return ()
+        each = {p: through(p) for p in dict.fromkeys(s.place for s in self.live) if p.parent}
+        sets = [*combinations(each, 1), *combinations(each, 2)]
+        likely = (places for places in sets if trial.close(sum(each[p] for p in places), lack))
+        return next((places for places in likely if trial.close(through(*places), lack)), ())
 
     def suspects(self, broken: Value | None) -> list[Place]:
-        """The places that are worth editing, the nearest to the break first."""
+        """The places that are worth editing, the likeliest first."""
         right, places = {b for b in self.backward if self.holds[b]}, self.trial.source.places
-        before = [b for b in self.backward if broken is None or broken in self.feeds[b]]
-        lines = [b.place.line for b in before if not self.feeds[b] & right]
+        values = [b for b in self.backward if not self.feeds[b] & right]
         if broken:  # a helper's fault may lie in its call, which has the same value
             calls = [b for b in self.backward if not differ(self.arrays[b], self.arrays[broken])]
-            lines = [broken.place.line, *reversed(lines), *(b.place.line for b in calls)]
-        else:
-            lines += [b.place.line for b in self.backward]
-        spare = {s.place.line for s in self.tangents} - {s.place.line for s in self.used}
-        seen = {x.place.line for x in self.backward} | {place.line for place in self.in_forward}
+            values = [broken, *(b for b in reversed(values) if broken in self.feeds[b]), *calls]
+        lines = [b.place.line for b in (values if broken else values + self.backward)]
+        # Then the forward's lines that serve only the backward, and lines that compute no array.
+        spare = {s.place.line for s in self.tangents} - {s.place.line for s in self.live}
+        seen = {b.place.line for b in self.backward} | {p.line for p in self.in_forward}
         lines += [p.line for p in places if p.line in spare or p.line not in seen]
-        places = [
-            p for p in places if p.line in lines and (p not in self.in_forward or p.line in spare)
-        ]
-        return sorted(places, key=lambda p: lines.index(p.line))
+        places = [p for p in places if p.line in spare or p not in self.in_forward]
+        return [p for line in dict.fromkeys(lines) for p in places if p.line == line]
 
 
-def _is_new(place: Place) -> bool:
+def _is_new(value: Value) -> bool:
     """Reading a variable makes no new value, unless it gets a new name or joins a sum."""
-    is_read = isinstance(place.node, ast.Name) and not place.is_write
-    return (
-        not is_read or isinstance(place.parent, ast.Assign | ast.AugAssign) or _is_sum(place.parent)
-    )
+    node, parent = value.place.node, value.place.parent
+    is_read = isinstance(node, ast.Name) and not value.place.is_write
+    return not is_read or isinstance(parent, ast.Assign | ast.AugAssign) or _is_sum(parent)
 
 
 def _is_sum(node: ast.AST) -> bool:

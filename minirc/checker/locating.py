@@ -42,12 +42,11 @@ def locate(error: GradcheckError, node: Node, check: Callable[..., Any]) -> None
             return  # the file has changed since this code was loaded
 
         chain, broken = Chain(trial), None
-        if error.__cause__:  # the backward raised that, or else it returned what does not fit
-            frames = traceback.extract_tb(trial.crash.__traceback__)
-            lines = [
-                (x.filename.removeprefix(COPY), x.lineno) for x in frames if COPY in x.filename
-            ]
-            _point(error, *(lines[-1] if lines else [*chain.turns][-1].line))
+        if error.__cause__:  # the backward raised that, or the engine refused what it returned
+            _point(error, *chain.last_line())
+            for frame in traceback.extract_tb(trial.crash.__traceback__):
+                if frame.filename.startswith(COPY):
+                    _point(error, frame.filename.removeprefix(COPY), frame.lineno)
         elif error.analytic is not None and not trial.close(chain.claimed, trial.slope):
             broken = _explain(error, chain)
         if mended := repair(trial, chain.suspects(broken), check):
@@ -64,8 +63,8 @@ def _explain(error: GradcheckError, chain: Chain) -> Value | None:
         if right := chain.last_right(broken):
             steps.append(f"{right[0].place} is the gradient of {right[1].place}.")
         steps.append(f"{broken.place} is used as the gradient of {s.place}, but it is not.")
-        _point(error, *broken.place.line)
         error.step = "\n".join(steps)
+    _point(error, *(broken.place.line if broken else chain.last_line()))
     if paths := " or ".join(map(str, chain.missing())):
         error.step = "\n".join([*steps, f"No gradient comes back through {paths}."])
         if not error.cause:
@@ -73,6 +72,6 @@ def _explain(error: GradcheckError, chain: Chain) -> Value | None:
     return broken
 
 
-def _point(error: GradcheckError, file: str, line: Any) -> None:
+def _point(error: GradcheckError, file: Any = None, line: Any = None) -> None:
     error.faulty_file, error.faulty_line = file, line
-    error.faulty_code = linecache.getline(file, line).strip()
+    error.faulty_code = file and linecache.getline(file, line).strip()

@@ -17,47 +17,40 @@ MOST_ENTRIES = 5000  # of an input. An edit can broadcast it to the square of th
 Edit = tuple[str, str | None]  # a line as it might read, and the cause that this would show
 
 AXIS = r"(\b(?:sum|mean)\(|axis ?= ?)"
-CORRECTIONS = [  # a pattern, what to try in its place, and the cause
+REPLACEMENTS = [  # a pattern in a line, what to try in its place, and the cause
     (AXIS + r"-?\d", [rf"\g<1>{axis}" for axis in (-1, 0, -2, 1)], "wrong axis"),
     (AXIS + r"-?\d(?=\))", [r"\g<0>, keepdims=True"], "wrong axis"),
     (AXIS + r"(?=\))", [r"\1axis=0", r"\1axis=-1, keepdims=True"], "wrong axis"),
     (r"\.m?T\b", ["", ".mT"], "transpose"),
-    (
-        r"(\w+)\[(.*?)\] *\+?= *(.*)",
-        [r"np.add.at(\1, \2, \3)", r"np.add.at(\1, (\2), \3)"],
-        "overwriting",
-    ),
+    (r"\b(\w+)\[([^,]*?)\] *\+?= *([^#\n]*)", [r"np.add.at(\1, \2, \3)"], "overwriting"),
+    (r"\b(\w+)\[(.*?)\] *\+?= *([^#\n]*)", [r"np.add.at(\1, (\2), \3)"], "overwriting"),
     (r" = ", [" += "], "overwriting"),
-    (r"(\w+) (.)= (.*?)(?=;|$)", [r"\1 = \3", r"\1 = \1 \2 (\3)"], None),
+    (r"\b(\w+) (.)= ([^#\n]*)", [r"\1 = \3", r"\1 = \1 \2 \3", r"\1 = \1 \2 (\3)"], None),
     (r"\b(sum|mean)\b", ["sum", "mean"], None),
     (r"(?<![\w.])-?\d\b", ["-1", "0", "1", "2", "3"], None),
     (r"[-+*/@]", list("-+*/@"), None),
     (r"in (range\(.*\)):", [r"in reversed(\1):"], None),
     (r"\b(\w+), (\w+)", [r"\2, \1"], None),
 ]
+STEPS = ["{}**2", "(1 - {})", "{} + 1", "{}[..., None]", "{}.sum(-1, keepdims=True)", "{}.copy()"]
 
 
 def repair(
-    trial: Trial, suspects: list[Place], check: Callable[..., Any]
+    trial: Trial, suspects: list[Place], check: Callable[[Primitive], Any]
 ) -> tuple[Place, Edit] | None:
-    """A place, and its line as it should read. `check` raises unless a primitive passes gradcheck."""
+    """A place, and its line as it should read. `check` raises for a wrong primitive."""
     if any(x.size > MOST_ENTRIES for x in trial.inputs) or not (others := [*_other_trials(trial)]):
         return None
-    tried = set()
+    tried, copy = set(), trial.source.copy
+    suspects = [place for place in suspects if place.node.lineno == place.node.end_lineno]
     for edits, place in product((_corrections, _additions), suspects):
-        for line, cause in (
-            edits(place, trial) if place.node.lineno == place.node.end_lineno else ()
-        ):
-            if (place.line, line) not in tried:
-                tried.add((place.line, line))
-                with suppress(Exception):
-                    code = {place.function: place.function.edited(place.node.lineno, line)}
-                    if all(
-                        other.allows(trial.source.copy(code), other is others[0])
-                        for other in others
-                    ):
-                        check(Primitive(trial.source.copy(code)))
-                        return place, (line.strip(), cause)
+        for line, cause in (x for x in edits(place, trial) if (place.line, x[0]) not in tried):
+            tried.add((place.line, line))
+            with suppress(Exception):
+                code = {place.function: place.function.edited(place.node.lineno, line)}
+                if all(other.allows(copy(code), other is others[0]) for other in others):
+                    check(Primitive(copy(code)))
+                    return place, (line.strip(), cause)
     return None
 
 
@@ -70,9 +63,8 @@ def _other_trials(trial: Trial) -> Iterator[Trial]:
         return x
 
     sizes = sorted({n for x in trial.inputs for n in x.shape if n > 1})
-    for i, (size, axes) in enumerate(
-        [(0, []), (0, []), *product(sizes, [[0, 1, 2, 3], [0], [-1]])]
-    ):
+    resizings = [(0, []), (0, []), *product(sizes, [[0, 1, 2, 3], [0], [-1]])]
+    for i, (size, axes) in enumerate(resizings):
         inputs = [Tensor(doubled(x.data, size, axes), x.requires_grad) for x in trial.inputs]
         for x in (x for x in inputs if x.requires_grad):
             x.data = trial.like(x.data) if i == 1 else x.data * trial.rng.uniform(0.5, 1.5, x.shape)
@@ -84,72 +76,48 @@ def _other_trials(trial: Trial) -> Iterator[Trial]:
 
 def _corrections(place: Place, trial: Trial) -> Iterator[Edit]:
     """Edits for something that is written wrongly."""
-    f, node = place.function, place.node
-    line, text = f.lines[node.lineno - 1], f.typed(node)
-    for pattern, texts, cause in CORRECTIONS:
-        for start, new in product(re.finditer(f"(?={pattern})", line.partition("#")[0]), texts):
-            yield line[: start.end()] + re.sub(pattern, new, line[start.end() :], count=1), cause
-    if isinstance(place.parent, FORMULAS) and place.parent.lineno == place.parent.end_lineno:
-        yield _with(place, text, place.parent), None  # drop a factor, a term or a function
+    f, parent, text = place.function, place.parent, place.function.typed(place.node)
+    line, (before, after) = f.lines[place.node.lineno - 1], _around(place, place.node)
+    for pattern, texts, cause in REPLACEMENTS:
+        for found, new in product(re.finditer(f"(?={pattern})", line.partition("#")[0]), texts):
+            yield line[: found.end()] + re.sub(pattern, new, line[found.end() :], count=1), cause
+    if isinstance(parent, FORMULAS) and parent.lineno == parent.end_lineno:
+        yield text.join(_around(place, parent)), None  # drop a factor, a term or a function
     result = re.findall(r"return (\w+),.*$", f.typed(f.tree))
-    inputs = [x.arg for x in f.tree.args.args]
-    for new in f.variables if isinstance(node, ast.Name) and text in f.variables else ():
-        confused = any({text, new} == {x, *result} for x in inputs)
-        before, after = _with(place, "\0").split("\0")
+    for new in f.variables if text in f.variables else ():
+        is_confused = any({text, new} == {x.arg, *result} for x in f.tree.args.args)
         for rest in (after, re.sub(rf"(?<![\w.]){text}\b", new, after)):  # or each use from here on
-            yield before + new + rest, "input and result confused" if confused else None
+            yield before + new + rest, "input and result confused" if is_confused else None
     yield from _wrapped(place, {"{}.T": "transpose", "{}.mT": "transpose", "-{}": None})
 
 
 def _additions(place: Place, trial: Trial) -> Iterator[Edit]:
-    """Edits for something that is left out."""
-    code = place.function.typed(place.function.tree)
-    forms = [
-        "{}**2",
-        "(1 - {})",
-        "{} + 1",
-        "{}[..., None]",
-        "{}.sum(axis=-1, keepdims=True)",
-        "{}.copy()",
-    ]
-    yield from _wrapped(place, dict.fromkeys(forms))
-    yield from _wrapped(
-        place, {f"{{}} + {x}": "epsilon" for x in re.findall(r"\+ ?(eps\w*|[\d.]+e-\d+)", code)}
-    )
-    if isinstance(getattr(place.parent, "op", place.parent), ast.Mult | ast.Div | ast.Subscript):
-        return  # the whole product gets each factor
-    masks = [name for name, x in trial.options.items() if getattr(x, "dtype", None) == np.bool_]
-    masks += [f"({x} > 0)" for x in re.findall(r"maximum\((?:0, )?(.+?)(?:, 0)?\)", code)]
-    yield from _wrapped(place, {f"{{}} * {mask}": "mask left out" for mask in masks})
-    factors = [
-        *place.function.variables,
-        *re.findall(r"(?:np|math)\.sqrt\([^()]*\)|\S+ \*\* -?0\.5", code),
-        "2",
-    ]
-    factors += [
-        x.format(place.function.variables[0]) for x in ("{}.shape[-1]", "len({})", "{}.size")
-    ]
-    yield from _wrapped(
-        place, {f"{{}} {sign} {x}": "missing factor" for x in factors for sign in "*/"}
-    )
+    """Edits for something that is left out. What they add is taken from the forward."""
+    f, forms = place.function, dict.fromkeys(STEPS)
+    code, x = f.typed(f.tree), f.variables[0]
+    forms |= {f"{{}} + {e}": "epsilon" for e in re.findall(r"\+ ?(eps\w*|[\d.]+e-\d+)", code)}
+    if not isinstance(getattr(place.parent, "op", None), ast.Mult | ast.Div):  # the product will
+        roots = re.findall(r"(?:np|math)\.sqrt\([^()]*\)|\S+ \*\* -?0\.5", code)
+        factors = [*f.variables, *roots, f"{x}.shape[-1]", f"len({x})", f"{x}.size", "2"]
+        masks = [name for name, a in trial.options.items() if getattr(a, "dtype", 0) == np.bool_]
+        masks += [f"({a} > 0)" for a in re.findall(r"maximum\((?:0, )?(.+?)(?:, 0)?\)", code)]
+        forms |= {f"{{}} {sign} {a}": "missing factor" for a in factors for sign in "*/"}
+        forms |= {f"{{}} * {mask}": "mask left out" for mask in masks}
+    return _wrapped(place, forms)
 
 
 def _wrapped(place: Place, forms: dict[str, Any]) -> Iterator[Edit]:
     """The place's text inside each form, with parentheses where they matter."""
     text, sign = place.function.typed(place.node), getattr(place.node, "op", None)
     for form, cause in forms.items() if not place.is_write else ():
-        is_bare = sign is None or ("{} " in form and not isinstance(sign, ast.Add | ast.Sub))
+        is_infix = form.startswith("{} ")
+        is_bare = sign is None or (is_infix and not isinstance(sign, ast.Add | ast.Sub))
         new = form.replace("{}", text if is_bare else f"({text})")
-        yield (
-            _with(
-                place,
-                f"({new})" if "{} " in form and isinstance(place.parent, ast.Attribute) else new,
-            ),
-            cause,
-        )
+        new = f"({new})" if is_infix and isinstance(place.parent, ast.Attribute) else new
+        yield new.join(_around(place, place.node)), cause
 
 
-def _with(place: Place, text: str, node: Any = None) -> str:
-    """The place's line, with `text` in the place, or in a `node` around it."""
-    node, line = node or place.node, place.function.lines[place.node.lineno - 1].encode()
-    return line[: node.col_offset].decode() + text + line[node.end_col_offset :].decode()
+def _around(place: Place, node: Any) -> tuple[str, str]:
+    """What the place's line has before `node`, and after it."""
+    line = place.function.lines[place.node.lineno - 1].encode()
+    return line[: node.col_offset].decode(), line[node.end_col_offset :].decode()

@@ -43,7 +43,7 @@ def replay(whole: Trace, thorough: bool) -> tuple[str, ...]:
                     kinked.add(node.primitive.name)
             except GradcheckError as error:
                 blame(error, node, whole)
-                locate(error, node, partial(_check_alone, node, whole.rng, most_entries))
+                locate(error, node, partial(_check_alone, node, whole.rng, 0))
                 raise
     return tuple(sorted(kinked))
 

@@ -30,8 +30,8 @@ class GradcheckReport:
             text += f"\nToo small to tell from rounding: {self.unresolved}."
         if self.flat:
             text += (
-                f"\nThis proves little for {listed(self.flat)}: every slope is 0 here, or too small "
-                "to measure. If that is not so for all inputs and parameters, check at others too."
+                f"\nThis proves little for {listed(self.flat)}: every slope is 0 here, or too "
+                "small to measure. If other values would change that, check at those too."
             )
         return text
 

@@ -35,8 +35,8 @@ class Place:
             nodes = self.parent.targets[:1]
         elif isinstance(self.node, ast.Name | ast.Subscript) and isinstance(self.parent, FORMULAS):
             nodes.append(self.parent)
-        texts = (" ".join(self.function.typed(x).split()) for x in nodes)
-        return f"`{'` in `'.join(texts)}` (line {self.node.lineno})"
+        text = "` in `".join(getattr(x, "arg", None) or self.function.typed(x) for x in nodes)
+        return f"`{' '.join(text.split())}` (line {self.node.lineno})"
 
 
 class Function(ast.NodeTransformer):
@@ -56,46 +56,31 @@ class Function(ast.NodeTransformer):
         module = ast.Module([tree if isinstance(tree, ast.stmt) else ast.Expr(tree)], [])
         self.watched = self._compiled(ast.fix_missing_locations(module))
 
-    def _is_own(self, node: Any) -> Any:
+    def _is_own(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.FunctionDef | ast.Lambda):
             return False
-        code, names = (
-            self.original.__code__,
-            [x.arg for x in node.args.posonlyargs + node.args.args],
-        )
+        code, names = self.original.__code__, node.args.posonlyargs + node.args.args
         first = min(x.lineno for x in [node, *getattr(node, "decorator_list", ())])
-        return (first, *names) == (code.co_firstlineno, *code.co_varnames[: code.co_argcount])
+        same_names = code.co_varnames[: code.co_argcount] == tuple(x.arg for x in names)
+        return same_names and first == code.co_firstlineno
 
     def visit(self, node: Any) -> Any:
         if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
             return node
-        parent, self.parent = self.parent, node
+        parent, self.parent, array = self.parent, node, _written_by(node)
         self.generic_visit(node)
         self.parent = parent
-        match node:
-            case (
-                ast.AugAssign(target=ast.Subscript(value=x) | x)
-                | ast.Assign(targets=[ast.Subscript(value=x)])
-            ):
-                return [node, self._watch_written(x, node)]
-            case ast.Expr(
-                value=ast.Call(args=[_, ast.Call(func=ast.Attribute(attr="at"), args=[x, *_])])
-            ):
-                return [node, self._watch_written(x, node)]
+        if array:
+            again = ast.parse(self.typed(array), mode="eval").body
+            return [node, ast.Expr(self._watch(Place(self, array, node, is_write=True), again))]
         if isinstance(node, FORMULAS) and node is not getattr(parent, "func", None):
             return self._watch(Place(self, node, parent), node)
         return node
 
-    def _watch_written(self, array: Any, statement: ast.stmt) -> ast.stmt:
-        again = ast.parse(self.typed(array), mode="eval").body
-        return ast.Expr(self._watch(Place(self, array, statement, is_write=True), again))
-
     def _watch(self, place: Place, value: ast.expr) -> ast.expr:
+        watch, number = ast.Name("__watch__", ast.Load()), ast.Constant(len(self.places))
         self.places.append(place)
-        call = ast.Call(
-            ast.Name("__watch__", ast.Load()), [ast.Constant(len(self.places) - 1), value], []
-        )
-        return ast.copy_location(call, place.node)
+        return ast.copy_location(ast.Call(watch, [number, value], []), place.node)
 
     def typed(self, node: Any, lines: list[str] | None = None) -> str:
         """The text of `node`, also if one of its `lines` has been edited."""
@@ -111,6 +96,17 @@ class Function(ast.NodeTransformer):
     def _compiled(self, source: str | ast.Module) -> CodeType:
         module = compile(source, COPY + self.file, "exec")
         return [x for x in module.co_consts if isinstance(x, CodeType)][-1]
+
+
+def _written_by(statement: ast.AST) -> ast.expr | None:
+    match statement:
+        case (
+            ast.AugAssign(target=ast.Subscript(value=array) | array)
+            | ast.Assign(targets=[ast.Subscript(value=array)])
+            | ast.Expr(value=ast.Call(func=ast.Attribute(attr="at"), args=[array, *_]))
+        ):
+            return array
+    return None
 
 
 class Source:
@@ -130,13 +126,11 @@ class Source:
         """The forward, with its own copy of every helper and of every global that they use."""
         ours = {"__watch__": watch, "__turns__": iter(range(1, 1000))}
         ours |= dict.fromkeys(["breakpoint", "display"], lambda *_, **__: None)
-        copies = [FunctionType(edits.get(f, f.watched), {}) for f in self.functions]
-        done: dict[int, Any] = {
-            id(f.original): x for f, x in zip(self.functions, copies, strict=True)
-        }
-        for f, copy in zip(self.functions, copies, strict=True):
+        copies = {f: FunctionType(edits.get(f, f.watched), {}) for f in self.functions}
+        done: dict[int, Any] = {id(f.original): copy for f, copy in copies.items()}
+        for f, copy in copies.items():
             done |= {id(x): x for x in f.outside.values() if inspect.ismodule(x)}
             data = deepcopy((f.outside, f.original.__defaults__, f.original.__kwdefaults__), done)
             outside, copy.__defaults__, copy.__kwdefaults__ = data
             copy.__globals__.update(outside | ours)
-        return copies[0]
+        return copies[self.functions[0]]

@@ -1,6 +1,7 @@
 """A quick test for copies of one primitive: a single slope, with all inputs moving at once."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from time import monotonic
 from typing import Any
 
@@ -44,7 +45,7 @@ class Trial:
         self.rewind()
         pairs = zip(self.inputs, self.direction, strict=True)
         moved = [Tensor(x.data + step * way, x.requires_grad) for x, way in pairs]
-        return Primitive(forward)(*moved, **self.options)
+        return Primitive(forward)(*moved, **deepcopy(self.options))
 
     def loss(self, y: Tensor) -> float:
         return float((self.upstream * y.data).sum(where=self.upstream != 0))
@@ -63,6 +64,9 @@ class Trial:
 
     def close(self, a: float, b: float) -> bool:
         return abs(a - b) <= 1e-7 * abs(b) + self.noise
+
+    def shows(self, slope: float) -> bool:
+        return abs(slope) > 1e3 * self.noise
 
     def allows(self, forward: Callable[..., Any], must_run: bool) -> bool:
         """Whether this copy has the same forward and a right backward, if that runs here at all."""

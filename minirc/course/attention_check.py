@@ -14,10 +14,12 @@ from minirc.course import crashes
 from minirc.course.attention_causes import cause_in_weights
 from minirc.course.attention_probe import Probe, Sample, evaluating
 from minirc.course.crashes import Cause
+from minirc.nn import Module
 
 TOLERANCE = 1e-6
 SIZES = [(1, 2), (1, 3), (2, 2), (2, 3), (3, 5)]  # (B, M)
 RUNS, FINITE = "the layer runs", "a fully masked row stays finite"
+OTHER_WEIGHTS = " If that is by design, give the layer `weights_sum_to_one = False`."
 NOTHING_TO_SEE = Cause(
     "0/0 in a row with no key", "minirc.softmax(scores, mask=...) gives such a row weights of 0."
 )
@@ -67,7 +69,7 @@ def check_attention(
     with evaluating(layer) as probe:
         for sample in samples:
             _try_out(probe, sample)
-        if probe(samples[0]).weights is None:
+        if probe(samples[0]).weights is None or not getattr(layer, "weights_sum_to_one", True):
             del rules["rows of weights sum to 1"]
         for rule, test in rules.items():
             for sample in samples:
@@ -128,6 +130,7 @@ def _rows_sum_to_one(probe: Probe, sample: Sample) -> str | None:
             return (
                 f"weights{list(index)} is {row.round(4).tolist()}. Over the keys that the mask "
                 f"keeps it sums to {total:.4g}; it should sum to 1, with no weight below 0."
+                + (OTHER_WEIGHTS if isinstance(probe.layer, Module) else "")
             )
     return None
 

@@ -76,8 +76,14 @@ class Probe:
 
         def run(layer: Callable[..., Any], *xs: Tensor) -> Any:
             mask = sample.mask.copy()
-            by_name = "mask" in inspect.signature(getattr(layer, "forward", layer)).parameters
-            result = layer(*xs, mask=mask) if by_name else layer(*xs, mask)
+            parameters = inspect.signature(getattr(layer, "forward", layer)).parameters
+            is_open = any(p.kind is p.VAR_POSITIONAL for p in parameters.values())
+            if "mask" in parameters:
+                result = layer(*xs, mask=mask)
+            elif is_open or [*parameters, "cache"][len(xs) :][:1] != ["cache"]:
+                result = layer(*xs, mask)
+            else:  # a GPT's part needs no mask: it is causal, and the padding comes last
+                result = layer(*xs)
             returned.extend(result if isinstance(result, tuple | list) else [result])
             return returned[0]
 

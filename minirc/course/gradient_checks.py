@@ -16,6 +16,7 @@ from minirc.autograd.further import gaussian, numeric, rules
 from minirc.autograd.support.random import Draws
 from minirc.checker import GradcheckReport, gradcheck
 from minirc.checker.subject import bookmark_randomness
+from minirc.nn import variants
 from minirc.nn.bert import BERTOptions, MaskedTokenHead
 from minirc.nn.flash_attention import attend_in_blocks
 from minirc.reader.config import PRESETS, ReaderConfig
@@ -191,6 +192,11 @@ def _layers(rng: np.random.Generator) -> list[Check]:
         call(nn.rotate, x, start=2),
         call(nn.blockwise_attention, other, x, x[..., :5], block=2),
         call(nn.CausalSelfAttention(6, 3, kv_heads=1, window=3, rotary_base=10.0), x),
+        call(variants.ALiBiAttention(6, 3), x),
+        call(variants.SinkAttention(6, 3, window=3), x),
+        call(variants.LatentAttention(6, 2, rotary_base=10.0, rank=3), x),
+        call(variants.LinearAttention(6, 2, rotary_base=10.0), x),
+        call(variants.DeltaAttention(6, 2), x),
         call(nn.GPT(4, 6, 2, 1, context=5, feed_forward=5), IDS),
         call(TransformerLayer(6, 4, 1, 2, dropout=0.3), x, MASK),
         call(nn.BERT(4, 6, 2, 1, context=5, feed_forward=5, separator=2), IDS, MASK),

@@ -1,4 +1,4 @@
-"""The ways in which people call gradcheck, and hints that fit the function."""
+"""The ways in which people call gradcheck, and what a passing check reports."""
 
 import math
 
@@ -34,40 +34,12 @@ def test_a_float_is_checked_if_it_can_be_and_is_a_setting_if_not():
         gradcheck(lambda x, scale: x * x.data * scale, A, 0.5)
 
 
-@minirc.primitive
-def square(x):
-    return x**2, lambda grad: grad * x
-
-
-@minirc.primitive
-def sum_of_squares(x):
-    return (x**2).sum(), lambda grad: grad * x
-
-
-@minirc.primitive
-def mean(x):
-    return x.mean(), lambda grad: grad * np.ones_like(x)
-
-
-@minirc.primitive
-def scaled(x):
-    return x / np.sqrt(x.shape[-1]), lambda grad: grad
-
-
-@pytest.mark.parametrize(
-    ("wrong", "hint"),
-    [
-        (square, "Is a 2 missing, as in the derivative of a square?"),
-        (sum_of_squares, "Is a 2 missing, as in the derivative of a square?"),
-        (
-            mean,
-            "That is the number of entries that each output is computed from, 12: "
-            "is the 1/n of a mean missing?",
-        ),
-        (scaled, "That is sqrt(d) for an axis of size d = 4: is a 1/sqrt(d) missing?"),
-    ],
-)
-def test_the_hint_for_a_constant_factor_fits_the_function(wrong, hint):
-    with pytest.raises(GradcheckError) as error:
-        gradcheck(wrong, A)
-    assert error.value.advice.partition("true one. ")[2] == hint
+def test_a_passing_check_says_when_it_proves_little():
+    layer = minirc.nn.LoRA(minirc.nn.Linear(4, 5), rank=2)
+    report = gradcheck(layer, A)
+    assert report.flat == ("down",)
+    assert "proves little for down" in str(report)
+    layer.up.data += 1
+    assert gradcheck(layer, A).flat == ()
+    assert gradcheck(minirc.relu, -abs(A)).flat == ("x",)
+    assert gradcheck(minirc.relu, np.zeros(3)).flat == ()

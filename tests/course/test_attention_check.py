@@ -104,3 +104,17 @@ def test_a_layer_that_does_not_run_gets_its_input_too(layer, problem):
     (failure,) = failures(layer)
     assert failure.rule == "the layer runs"
     assert problem in failure.problem
+
+
+def test_a_gpts_part_is_checked_without_a_mask():
+    class Part(nn.Module):
+        def forward(self, x, cache=None):
+            weights = (x @ x.mT).sigmoid()
+            return weights @ x, weights
+
+    with pytest.raises(AttentionError, match="weights_sum_to_one = False"):
+        check_attention(Part(), 2, causal=True)
+    Part.weights_sum_to_one = False
+    with pytest.raises(AttentionError, match="no word sees ahead") as caught:
+        check_attention(Part(), 2, causal=True)
+    assert "sum to 1" not in str(caught.value)

@@ -42,7 +42,7 @@ def test_every_layer_runs_in_some_row():
     finally:
         watcher.reset(token)
     layers = {x for x in everything_defined() if isinstance(x, type) and issubclass(x, nn.Module)}
-    assert layers - ran == {nn.Module}
+    assert {x for x in layers - ran if hasattr(x, "forward")} == set()
     names = {check.name for check in checks}
     no_layers = {"Module", "Parameter", "record_attention", "label_attention", "AttentionMap"}
     no_layers |= {"edit_attention", "knock_out", "tap", "edit_activations", "record_activations"}

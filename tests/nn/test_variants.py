@@ -5,6 +5,7 @@ import pytest
 
 import minirc
 from minirc import nn
+from minirc.course.attention_check import check_attention
 from minirc.lm import LanguageModel
 from minirc.nn import slots, variants
 from minirc.nn.variants import alibi, delta, linear
@@ -48,6 +49,7 @@ def gpt(options):
 def test_gradients(name):
     layer = stirred(LAYERS[name]())
     minirc.gradcheck(layer, minirc.randn(1, 4, 6))
+    assert "no word sees ahead" in check_attention(layer, 6, causal=True)
 
 
 @pytest.mark.parametrize("name", LAYERS)

@@ -11,6 +11,8 @@ from unittest import mock
 import numpy as np
 
 import minirc
+from minirc.autograd.support.modes import switched
+from minirc.checker import search_seconds
 from minirc.checker.subject import prepared
 from minirc.checker.trace import Trace
 from minirc.course.gradient_checks import layer_checks, primitive_checks
@@ -61,7 +63,7 @@ class Outcome:
 def plant(primitive, host, fault, forward):
     """The Outcome of checking the host with `forward` in place. None if no gradient changes."""
     check, mode, expected = host
-    with mock.patch.object(primitive, "forward", forward), mode():
+    with mock.patch.object(primitive, "forward", forward), mode(), switched(search_seconds, 0):
         with suppress(Exception):  # a backward that crashes is a fault too
             if np.allclose(recorded(check)[1], expected, rtol=1e-9, atol=1e-13):
                 return None
