@@ -45,7 +45,7 @@ class Function(ast.NodeTransformer):
     def __init__(self, f: FunctionType, places: list[Place]) -> None:
         self.original, self.file, self.places = f, f.__code__.co_filename, places
         self.lines = linecache.getlines(self.file, f.__globals__)
-        [self.tree, *_] = filter(self._is_own, ast.walk(ast.parse("".join(self.lines))))
+        self.tree: Any = next(filter(self._is_own, ast.walk(ast.parse("".join(self.lines)))))
         names = [x for x in ast.walk(self.tree) if isinstance(x, ast.Name | ast.arg)]
         found = dict.fromkeys(x.id if isinstance(x, ast.Name) else x.arg for x in names)
         known = {**f.__globals__, **inspect.getclosurevars(f).nonlocals}
