@@ -1,9 +1,9 @@
 # %% [markdown]
 # # 2. Gradient checking
 #
-# After this lesson you can test any backward function against its forward pass, which is called a
-# *gradient check*. You also know three ways in which such a check can mislead you. It follows
-# lesson 1.
+# In this lesson you test a backward function against its forward pass, which is called a *gradient
+# check*. You see four ways in which such a check can mislead you, and how it can find the line that
+# is wrong. It follows lesson 1.
 
 # %%
 from importlib.util import find_spec
@@ -284,19 +284,81 @@ assert ours > 0.4
 assert report.kinks == 1
 
 # %% [markdown]
-# ## Finding the operation that is wrong
+# ## Finding the line that is wrong
 #
 # In a model of a hundred operations, "the gradient is wrong" is little help. But the graph records
-# every operation with its inputs, so `minirc.gradcheck` can check each one alone. It then looks for
-# a pattern in the error, such as a flipped sign or a missing transpose.
+# every operation with its inputs, so `minirc.gradcheck` can check each one alone. That finds the
+# operation. To find the line, it uses the chain rule.
 #
-# **Predict.** One of the two primitives below has a wrong backward function. Which, and how will
-# its gradient compare with the true one?
+# A backward function computes one gradient after another, for the values of the forward pass in
+# reverse order. We can measure each of those gradients too. Change an intermediate value slightly,
+# run the rest of the forward pass, and take the central difference. Up to the mistake, the backward
+# function's values agree with these measurements. The first one that does not is where the chain
+# breaks.
+#
+# **Predict.** This primitive is an MLP with one hidden layer. Which of `dh`, `ds` and `dx` are true
+# gradients?
 #
 # <details><summary>Answer</summary>
 #
-# `row_mean`. The derivative of a mean of 4 entries with respect to each is 1/4, and the backward
-# function leaves out that factor. Its gradient is 4 times too large.
+# Only `dh`. The line for `ds` has the derivative of a sigmoid, $h(1 - h)$, where that of ReLU
+# belongs. The line for `dx` is written correctly, but it starts from the wrong `ds`.
+#
+# </details>
+
+
+# %%
+@primitive
+def mlp(x, w1, w2):
+    s = x @ w1
+    h = np.maximum(s, 0)
+
+    def backward(grad):
+        dh = grad @ w2.T
+        ds = dh * h * (1 - h)
+        dx = ds @ w1.T
+        return dx, x.T @ ds, h.T @ grad
+
+    return h @ w2, backward
+
+
+def explain(f, *shapes):
+    """Print minirc's error for random inputs of these shapes, and return it."""
+    error = diagnosis(f, *(rng.normal(size=shape) for shape in shapes))
+    print(str(error).replace(error.file, "this cell"))
+    return error
+
+
+error = explain(mlp, (2, 3), (3, 4), (4, 5))
+
+# %% tags=["claims"]
+assert (error.faulty_code, error.repair) == ("ds = dh * h * (1 - h)", None)
+assert error.step.startswith("`dh`")
+assert "is used as the gradient of `s`" in error.step
+
+# %% [markdown]
+# The message shows the line, as a traceback does. Then it names the last gradient that is right,
+# and the value that should have been the next one. The checker does not read the names `dh` and
+# `ds`. It has measured that the later lines treat `ds` as the gradient of `s`.
+#
+# The mistake can also be in a value that the line uses. A line such as `slope = 1 - h` holds no
+# gradient, so there is nothing to compare it with. That is why the message tells you to check those
+# values too. The lines after that give the worst entry of the gradient, and the shapes of the call.
+#
+# ## Trying a repair
+#
+# Many mistakes are small: a sign, a transpose, an axis or a missing factor. So the checker also
+# makes small edits to a copy of your function, one at a time. It shows an edit only if the gradient
+# is then right, on other inputs too.
+#
+# **Predict.** One of the two primitives below has a wrong backward function. How will its gradient
+# compare with the true one? And why would `/ 4` be a bad repair, although it passes on this input?
+#
+# <details><summary>Answer</summary>
+#
+# `row_mean` is wrong. The derivative of a mean of 4 entries with respect to each is 1/4, and the
+# backward function leaves out that factor. Its gradient is 4 times too large. Dividing by 4 would
+# be right only for rows of length 4, so the checker tries each repair on other sizes too.
 #
 # </details>
 
@@ -316,18 +378,73 @@ def variance(x):
     return row_mean(square(x - x.mean(axis=1, keepdims=True)))
 
 
-error = diagnosis(variance, rng.normal(size=(3, 4)))
-print(f"operation: {error.primitive}\ncause:     {error.cause}\n{error.advice}")
+error = explain(variance, (3, 4))
 
 # %% tags=["claims"]
-assert "4 times" in error.advice
 assert (error.primitive, error.cause) == ("row_mean", "constant factor")
+assert "4 times" in error.advice
+assert "/ x.shape[-1]" in error.repair
 
 # %% [markdown]
+# ## A missing term
+#
+# A value that is used twice gets two gradients, and the backward function has to add them. If it
+# forgets one, it treats that use of the value as a constant. The checker can test for this. It
+# holds one use constant, measures the gradient again, and compares that with your result.
+#
+# **Predict.** *SiLU* is the activation function $x \, \sigma(x)$, where $\sigma$ is the sigmoid.
+# The forward pass below uses `x` twice. Which use gets no gradient?
+#
+# <details><summary>Answer</summary>
+#
+# The one inside the sigmoid. By the product rule, the derivative is $\sigma(x) + x \, \sigma'(x)$,
+# and the backward function has only the first term.
+#
+# </details>
+
+
+# %%
+@primitive
+def silu(x):
+    gate = 1 / (1 + np.exp(-x))
+    return x * gate, lambda grad: grad * gate
+
+
+error = explain(silu, (5,))
+
+# %% tags=["claims"]
+assert error.cause == "missing term"
+assert "No gradient comes back through `x` in `-x`" in error.step
+
+# %% [markdown]
+# ## Break it: check where every slope is 0
+#
+# A check shows that the gradient is right at the inputs that you gave it, and nowhere else. The
+# backward function of this ReLU is twice too large. But at negative inputs the true slope is 0, and
+# twice 0 is 0. The check passes, and its report warns that it has proved little.
+
+
+# %%
+@primitive
+def buggy_relu(x):
+    return np.maximum(x, 0), lambda grad: 2 * grad * (x > 0)
+
+
+report = minirc.gradcheck(buggy_relu, np.array([-1.0, -2.0]))
+print(report)
+
+# %% tags=["claims"]
+assert report.flat == ("x",)
+assert diagnosis(buggy_relu, np.array([-1.0, 2.0])).cause == "constant factor"
+
+# %% [markdown]
+# The same happens in a layer whose weights start at 0, because no gradient passes through them. So
+# check on random inputs and random weights.
+#
 # ## Exercises
 #
-# Write each answer in its cell, and run the cell to have it checked. If it is wrong, you get a
-# diagnosis like the one above.
+# Write each answer in its cell, and run the cell to have it checked. For a wrong backward function,
+# the hint names the line and the step of the chain rule, as above. It leaves the repair to you.
 #
 # `derive_softmax`: write the backward function of a softmax along the last axis. Every output of a
 # row depends on every input of that row. Work out $\partial y_i / \partial x_j$ by the quotient
