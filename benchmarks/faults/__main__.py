@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import time
 from collections.abc import Callable
@@ -85,18 +86,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--only", default="", help="a pattern for the set, layer or fault")
-    parser.add_argument(
-        "--results", type=Path, default=Path("faults.jsonl"), help="resumed if it exists"
-    )
+    parser.add_argument("--results", type=Path, help="keep every message here, and resume from it")
     args = parser.parse_args()
-    args.results.touch()
-    results = [json.loads(x) for x in args.results.read_text(encoding="utf-8").splitlines()]
+    kept = args.results.read_text("utf-8") if args.results and args.results.exists() else ""
+    results = [json.loads(line) for line in kept.splitlines()]
     done = {(r["name"], r["seed"]) for r in results}
     chosen = [(x, p) for x in SETS for p in programs(x) if re.search(args.only, f"{x} {p.name}")]
     with (  # CPU time, so that a busy machine gives the same results as an idle one
         mock.patch.object(locating, "monotonic", time.process_time),
         mock.patch.object(trial, "monotonic", time.process_time),
-        args.results.open("a", encoding="utf-8") as file,
+        open(args.results or os.devnull, "a", encoding="utf-8") as file,
     ):
         for seed in range(args.seeds):
             for which, p in (x for x in chosen if (x[1].name, seed) not in done):
