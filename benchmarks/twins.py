@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 import statistics
 from dataclasses import asdict
 from functools import partial
@@ -15,6 +16,7 @@ from minirc.lm import LanguageModel
 from minirc.lm.corpus import alphabet_of
 from minirc.lm.launch import TextTask
 from minirc.lm.settings import Architecture, TextSettings
+from minirc.nn.gpt import GPTBlock
 from minirc.nn.module import stand_ins
 from minirc.reader import TrainSettings
 from minirc.reader.config import RECIPES
@@ -28,9 +30,10 @@ COMMANDS: dict[type[nn.Module], str] = {
     nn.Conv1d: "train --preset transformer",
     nn.CharCNN: "train --preset bidaf",
     nn.Dropout: "train --preset bidaf",
-    nn.FeedForward: "lm train",
-    nn.LayerNorm: "lm train",
-    nn.RMSNorm: "lm train --norm rms",
+    GPTBlock: "lm train",
+    nn.FeedForward: "lm train --attention alibi",
+    nn.LayerNorm: "lm train --attention alibi",
+    nn.RMSNorm: "lm train --attention alibi --norm rms",
 }
 
 
@@ -38,7 +41,8 @@ def trainer_of(command: str, data: Data) -> Trainer:
     if command.startswith("lm train"):
         text = "".join(question.context for question in data.questions[::50])
         alphabet = alphabet_of(corpus := [text.encode()])
-        options = asdict(Architecture(norm="rms" if "rms" in command else "layer"))
+        flags = dict(re.findall(r"--(\w+) (\w+)", command))
+        options = asdict(Architecture(positions="none" if flags else "rotary", **flags))
         lm = LanguageModel(nn.GPT(len(alphabet), **options), alphabet)
         return TextTask().trainer(lm, corpus, TextSettings())
     preset = command.split()[-1]

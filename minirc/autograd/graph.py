@@ -11,14 +11,14 @@ from minirc.autograd.tensor import Node, Tensor, as_tensor
 from minirc.errors import ShapeError
 
 
-def backward(loss: Tensor, grad: Any = None, retain_graph: bool = False) -> None:
+def backward(self: Tensor, grad: Any = None, retain_graph: bool = False) -> None:
     """Backpropagation: add the gradient to the `.grad` of every leaf, and free the graph.
 
     `grad` is the gradient of the loss at this Tensor. For the loss itself, it is 1.
     """
-    start = starting_gradient(loss, grad)
+    start = starting_gradient(self, grad)
     taken = {id(start)}  # operations may pass one array to several inputs, but `.grad` is its own
-    for tensor, found in backpropagate(loss, start, free=not retain_graph):
+    for tensor, found in backpropagate(self, start, free=not retain_graph):
         if tensor.node is None or tensor.retains_grad:
             if tensor.grad is not None:
                 found = tensor.grad + found

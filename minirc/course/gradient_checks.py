@@ -69,6 +69,8 @@ def primitive_checks() -> list[Check]:
     def cell() -> list[Array]:
         return [x(3, 6), x(2, 6), x(6), x(6)]
 
+    norm, qkv = {"eps": 1e-5, "centred": True}, [x(*shape) for shape in [(4, 4), (4,)] * 3]
+    heads = {"heads": 2, "mask": np.tri(3, dtype=bool), "rotary_base": 10.0}
     return [
         call(arithmetic.add, x(2, 3), x(3)),
         call(arithmetic.subtract, x(2, 3), x(2, 1)),
@@ -110,6 +112,8 @@ def primitive_checks() -> list[Check]:
         call(fused.char_cnn.char_cnn, x(4, 2), x(3, 2, 5), x(5), words=IDS),
         call(fused.convolution.depthwise, x(2, 4, 3), x(2, 1, 3), padding=(1, 0)),
         call(fused.gru.gru, x(2, 4, 3), *cell(), *cell(), mask=MASK),
+        call(fused.gpt_block.normed_gelu, x(2, 3, 4), x(4), x(4), x(4, 5), x(5), **norm),
+        call(fused.gpt_block.normed_attention, x(2, 3, 4), x(4), x(4), *qkv, **norm, **heads),
     ]
 
 

@@ -36,8 +36,11 @@ def difference(faster: Results, written: Results, *inputs: Any) -> str:
     if changes or failure:
         return changes[0] if changes else failure
     digits = min(np.finfo(x.dtype).precision for x in (expected[0], *inputs))
+    # A gradient that should be 0 is all rounding, so the largest gradient has a say too.
+    least = max([0.01, *(float(abs(grad).max()) / 10 for grad in expected[1:] if grad.size)])
     for i, (a, b) in enumerate(zip(found, expected, strict=False)):
-        if len(found) != len(expected) or not agree(a, b, 10 ** (-2 / 3 * digits)):
+        tolerance = 10 ** (-2 / 3 * digits)  # the last third of the digits may differ
+        if len(found) != len(expected) or not agree(a, b, tolerance, least if i else 0.01):
             return f"the two give different {'gradients' if i else 'values'}"
     return ""
 

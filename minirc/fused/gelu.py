@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from minirc import nn
-from minirc.autograd import Array, Backward, Tensor, primitive
+from minirc.autograd import Array, Backward, Tensor, array_module, primitive
 from minirc.autograd.support.device import device_of
 from minirc.fused.twins import twin
 
@@ -22,10 +22,17 @@ def forward(layer: nn.FeedForward, x: Tensor) -> Tensor:
 @primitive
 def gelu_tanh(x: Array) -> tuple[Array, Backward]:
     """y = x·s with s = ½(1 + tanh(Ax + Bx³)), so dy/dx = s + y(1 - s)(2A + 6Bx²)."""
-    entries, size = x.ravel(), BLOCK[device_of(x)]
-    y, slope = np.empty_like(entries), np.empty_like(entries)
+    y = array_module(x).empty(x.shape, x.dtype)
+    slope = gelu_into(y, x)
+    return y, lambda grad: grad * slope
+
+
+def gelu_into(result: Array, x: Array) -> Array:
+    """Write GELU of x into `result`, which may be x itself. Returns the slope."""
+    entries, y, size = x.ravel(), result.ravel(), BLOCK[device_of(x)]
+    slope = np.empty_like(entries)
     for block in (slice(first, first + size) for first in range(0, x.size, size)):
-        square = entries[block] * entries[block]
+        square = np.multiply(entries[block], entries[block], out=slope[block])
         s = B * square
         s += A
         s *= entries[block]
@@ -37,5 +44,5 @@ def gelu_tanh(x: Array) -> tuple[Array, Backward]:
         square += 2 * A
         square *= 1 - s
         square *= y[block]
-        np.add(square, s, out=slope[block])
-    return y.reshape(x.shape), lambda grad: grad * slope.reshape(grad.shape)
+        square += s
+    return slope.reshape(x.shape)

@@ -19,6 +19,7 @@ from minirc.autograd.support.device import agree, to_device
 from minirc.autograd.support.modes import fusing, recording, switched
 from minirc.changed_code import changed_code
 from minirc.fused.comparison import announce, difference, upstream_for
+from minirc.nn.checks.takes import takes
 from minirc.nn.module import Module, stand_ins, watcher
 from minirc.nn.probes.taps import is_watched_inside, unwatched
 
@@ -37,7 +38,8 @@ def twin(
     """
 
     def attach(fused: Form) -> Form:
-        stand_ins[kind.forward] = Twin(kind, kind.forward, fused, only, positions)
+        checked: Any = kind.forward if hasattr(kind.forward, "check") else takes()(kind.forward)
+        stand_ins[kind.forward] = Twin(kind, kind.forward, fused, checked.check, only, positions)
         return fused
 
     return attach
@@ -48,21 +50,23 @@ class Twin:
     kind: type[Module]
     plain: Any
     fused: Form
+    check: Callable[..., Arguments]  # refuses what the layer refuses, and names the arguments
     only: Callable[..., bool]
     positions: int
 
     def __call__(self, layer: Module, /, *args: Any, **keywords: Any) -> Tensor:
         """Run one of the two forms. `Module.chosen_forward` gives this in place of `forward`."""
-        arguments, block = self.plain.check(layer, *args, **keywords), fusing.get()
-        if block is None or is_watched_inside(layer):
-            return self.plain(layer, **arguments)
-        given = frozenset(name for name, x in arguments.items() if x is not None)
-        verdicts, call = block.setdefault(layer, {}), (recording.get(), layer.training, given)
+        arguments, block = self.check(layer, *args, **keywords), fusing.get()
+        written = getattr(self.plain, "__wrapped__", self.plain)  # without that check again
+        if block is None or not self.is_for(layer, arguments) or is_watched_inside(layer):
+            return written(layer, **arguments)
+        given = [name for name, x in arguments.items() if x is not None]
+        verdicts, call = block.setdefault(layer, {}), (recording.get(), layer.training, *given)
         with one_check_at_a_time:
-            if verdicts.get(call) is None:
-                verdicts[call] = self.verdict(layer, arguments)
-        if not verdicts[call]:
-            return self.plain(layer, **arguments)
+            if call not in verdicts:
+                verdicts[call] = self.verdict(layer, written, arguments)
+        if not (verdicts[call] and recording.get()):
+            return (self.fused if verdicts[call] else written)(layer, **arguments)
         draws = random.generator.bit_generator.state
         y = self.fused(layer, **arguments)
         if y.node is not None:
@@ -81,19 +85,22 @@ class Twin:
             )
         return y
 
-    def verdict(self, layer: Module, arguments: Arguments) -> bool | None:
-        """May the twin stand in? None if it is not for this call, or the input is empty."""
+    def is_for(self, layer: Module, arguments: Arguments) -> bool:
         try:
-            is_empty = any(getattr(x, "size", 1) == 0 for x in arguments.values())
-            if is_empty or not self.only(layer, **arguments):
-                return None
-            found = self.difference(layer, sample_of(arguments, self.positions))
-        except Exception as error:  # a changed layer may lack anything that the twin relies on
+            sizes = (getattr(x, "size", 1) for x in arguments.values())
+            return self.only(layer, **arguments) and all(sizes)
+        except AttributeError:  # a changed layer may lack anything that the twin relies on
+            return False
+
+    def verdict(self, layer: Module, written: Form, arguments: Arguments) -> bool:
+        try:
+            found = self.difference(layer, written, sample_of(arguments, self.positions))
+        except Exception as error:
             found = f"comparing the two ended in {error!r}"
         announce(self.kind.__name__, "fused twin", found)
         return not found
 
-    def difference(self, layer: Module, sample: Arguments) -> str:
+    def difference(self, layer: Module, written: Form, sample: Arguments) -> str:
         """Both forms run on a copy of the layer. A sub-layer that both call may be anything."""
         layer = _copy_of(layer)
         leaves = [x for x in [*sample.values(), *layer.parameters()] if isinstance(x, Tensor)]
@@ -113,7 +120,7 @@ class Twin:
             wanted = [x for x in leaves if x.requires_grad and recording.get()]
             return [y.data, *(found[x] if x in found else 0 * x.data for x in wanted)]
 
-        return difference(lambda: results(self.fused), lambda: results(self.plain), *leaves)
+        return difference(lambda: results(self.fused), lambda: results(written), *leaves)
 
 
 def _copy_of(layer: Module) -> Module:

@@ -92,7 +92,8 @@ class Bundle:
 
 def joined(arrays: Sequence[Array]) -> Array:
     """The arrays in one row. Zeros in between make each start as aligned as a new array would."""
-    rows, zeros = [], constant(np.zeros(ALIGNED, arrays[0].dtype), arrays[0])
+    rows: list[Array] = []
+    zeros = constant(np.zeros(ALIGNED, arrays[0].dtype), arrays[0])
     for x in arrays:
         rows += [x.ravel(), zeros[: -x.size % ALIGNED]] if x.size % ALIGNED else [x.ravel()]
     return np.concatenate(rows)

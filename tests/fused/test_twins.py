@@ -18,6 +18,7 @@ from minirc.autograd import elementwise
 from minirc.autograd.graph import topological_order
 from minirc.fused import gru as fused_gru
 from minirc.lm import LanguageModel
+from minirc.nn.gpt import GPTBlock, GPTOptions
 from minirc.nn.module import stand_ins
 from tests.support.checking import assert_all_close, values_and_gradients, with_twins
 
@@ -33,6 +34,7 @@ CALLS = {  # each layer that has a twin, and how it is called
     nn.Conv1d: ((4, 4, 3), {"padding": "same", "groups": 4}, lambda f, x: f(x)),
     nn.Dropout: ((), {}, lambda f, x: f(x)),
     nn.FeedForward: ((4, 3, "gelu_tanh"), {}, lambda f, x: f(x)),
+    GPTBlock: ((GPTOptions(5, 4, 2, 1, positions="rotary"),), {}, lambda f, x: f(x)),
     nn.LayerNorm: ((4,), {}, lambda f, x: f(x)),
     nn.RMSNorm: ((4,), {}, lambda f, x: f(x)),
 }
@@ -200,7 +202,7 @@ def test_an_edit_that_changes_no_number_runs_and_slows_no_other_layer(
     layer.eval()  # or its dropout would be fused
     with minirc.fast():
         assert not is_fused(run(X))
-        assert all(is_fused(built(other)[1](X)) for other in CALLS.keys() - {kind})
+        assert all(is_fused(built(other)[1](X)) for other in CALLS.keys() - {kind, GPTBlock})
     [notice] = caplog.messages
     assert f"because {function.__module__[7:].replace('.', '/')}.py is edited" in notice
 
