@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class Reader(TrainedModel, Answerer):
     max_answer: int  # tokens
     name, noun, packaged = "a reader made in Python", "reader", "reader.safetensors"
     trained_by, for_others = "`minirc train`", "use it with `minirc lm`"
+    kind: ClassVar[str | None] = None  # each subclass names its own
     published_kind = "BERT reader"
     published_example = "distilbert/distilbert-base-cased-distilled-squad"
 
@@ -59,7 +60,8 @@ class Reader(TrainedModel, Answerer):
         check_question(question)
         [passage] = self._prepare([(context, question)])
         [(_, reading)] = self._read([passage])
-        span = choose_span(*reading.probabilities, self.max_answer, greedy)
+        p_start, p_end = reading.probabilities
+        span = choose_span(p_start, p_end, self.max_answer, greedy)
 
         windows = zip(passage.windows, shares(passage.parts), strict=True)
         window, share = next((window, share) for window, share in windows if span[0] < share.stop)

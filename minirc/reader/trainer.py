@@ -1,13 +1,15 @@
 """Training a reader: its batches, its loss and its score. training/trainer.py takes the steps."""
 
 import math
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from minirc import nn
 from minirc.autograd import Tensor
 from minirc.reader.config import TrainSettings
 from minirc.reader.model import ReaderModel
@@ -21,6 +23,7 @@ from minirc.training.workers import Loss
 
 FEWEST_ROWS = 8  # for a worker; with fewer, it mostly waits for Python
 LEAST_WORK = 1e6  # tokens × hidden² in a step, below which a worker costs more than it saves
+TOKENS_AT_ONCE = 512  # of a BERT on a CPU. Each takes about a megabyte until the backward pass
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Group:
 
     questions: Ids
     length: int | None
+    rows_at_once: int = sys.maxsize
 
     def __len__(self) -> int:
         return len(self.questions)
@@ -83,7 +87,21 @@ class ReaderTrainer(Trainer):
             lengths = corpus.question_lengths if cropping else corpus.passage_lengths
             rng = np.random.default_rng([settings.seed, epoch])
             self._order = {(epoch, cropping): shuffled_groups(lengths, settings.batch_size, rng)}
-        return Group(self._order[epoch, cropping][done], settings.crop_length if cropping else None)
+        questions = self._order[epoch, cropping][done]
+        group = Group(questions, settings.crop_length if cropping else None)
+        if not (isinstance(self.model, nn.BERT) and self.optimizer.parameters[0].device == "cpu"):
+            return group
+        passage = corpus.passage_lengths[questions].clip(max=group.length or self.reader.length)
+        tokens = int(passage.max() + corpus.question_lengths[questions].max())
+        return replace(group, rows_at_once=max(1, TOKENS_AT_ONCE // tokens))
+
+    def time_done(self, share_done: float) -> float:
+        """A step's time is about proportional to its passages' length."""
+        settings, lengths = self.settings, self.corpus.passage_lengths
+        if settings.minutes is not None:
+            return share_done
+        saving = 1 - lengths.clip(max=settings.crop_length).sum() / lengths.sum()
+        return (share_done - saving * min(share_done, settings.crop)) / (1 - saving * settings.crop)
 
     def most_workers(self) -> int:
         rows = min(self.settings.batch_size, len(self.corpus))

@@ -119,7 +119,8 @@ class Run:
         """Train to the end. `started` is the `time.monotonic()` from which this sitting counts."""
         trainer, record = self.trainer, self.record
         origin = started - record.seconds
-        with deferred_signals() as signals, ProgressBar(self.share_done, trainer.goal.unit) as bar:
+        bar = ProgressBar(trainer.time_done(self.share_done), trainer.goal.unit)
+        with deferred_signals() as signals, bar:
             saved = self.save()
             while self.share_done < 1:
                 if signals:
@@ -129,7 +130,7 @@ class Run:
                 self._loaded = None
                 record.seconds = time.monotonic() - origin
                 record.losses.append(loss)
-                bar.advance(self.share_done, loss, count)
+                bar.advance(trainer.time_done(self.share_done), loss, count)
 
                 if trainer.steps % LOG_STEPS == 0:
                     self.log()

@@ -14,7 +14,7 @@ from minirc import optim
 from minirc.errors import InputError
 from minirc.models.trained import TrainedModel
 from minirc.training.settings import Settings
-from minirc.training.workers import Loss, Workers, one_thread_beside
+from minirc.training.workers import Loss, Workers, losses_of, one_thread_beside
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,15 @@ class Trainer(ABC):
         """Fill in each parameter's `.grad`. Returns the loss."""
         if self.workers is not None:
             return self.workers.backward(batch, len(batch))
-        loss = self.loss(batch, range(len(batch)))
-        loss.backward()
-        return loss.item()
+        total = 0.0
+        for loss in losses_of(self.loss, batch, range(len(batch)), len(batch)):
+            loss.backward()
+            total += loss.item()
+        return total
+
+    def time_done(self, share_done: float) -> float:
+        """The share of the run's time that this share of its steps takes, for the progress bar."""
+        return share_done
 
     def rehearse(self) -> None:
         """Whatever could refuse the run after some steps must do so here, before the first."""

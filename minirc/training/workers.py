@@ -11,10 +11,9 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ import numpy as np
 from minirc.autograd import Array, Tensor
 from minirc.autograd.graph import gradients
 from minirc.autograd.support import random
-from minirc.autograd.support.memory import reuse_freed_memory
+from minirc.autograd.support.memory import release_freed_memory, reuse_freed_memory
 from minirc.autograd.support.modes import Verdicts, fast, fusing, switched
 from minirc.changed_code import changed_code
 from minirc.errors import InputError
@@ -75,8 +74,7 @@ class Workers(ExitStack):
 
     def backward(self, batch: Any, size: int) -> float:
         """Set each parameter's `.grad` for a batch of `size` rows. Returns the batch's loss."""
-        count = min(size, 1 + len(self.others))
-        own, *shares = (range(*e) for e in pairwise(size * i // count for i in range(count + 1)))
+        own, *shares = _parts(range(size), min(size, 1 + len(self.others)))
         self._request(batch, shares, size)
         with one_thread_beside(self):
             parts = [share_of(self.loss, self.parameters, batch, own, size)]
@@ -156,12 +154,35 @@ def one_thread_beside(workers: Workers | None) -> AbstractContextManager[object]
     return nullcontext() if workers is None else workers.blas.limit(limits=1, user_api="blas")
 
 
+def losses_of(loss: Loss, batch: Any, rows: range, size: int) -> Iterator[Tensor]:
+    """What these rows add to the loss of a batch of `size`: one Tensor, or one for each piece.
+
+    A batch may say how many `rows_at_once` fit in memory. Each piece's backward pass then frees its
+    graph before the next is made. Pieces change neither the gradient nor the dropout masks.
+    """
+    count = math.ceil(len(rows) / getattr(batch, "rows_at_once", size))
+    state = random.generator.bit_generator.state
+    for piece in _parts(rows, count):
+        random.generator.bit_generator.state = state
+        with switched(random.batch_share, (piece, size)):
+            mean = loss(batch, piece)
+            yield mean if len(piece) == size else mean * (len(piece) / size)
+
+
 def share_of(loss: Loss, parameters: Sequence[Tensor], batch: Any, rows: range, size: int) -> Share:
-    with switched(random.batch_share, (rows, size)), np.errstate(all="ignore"):
-        part = loss(batch, rows) * (len(rows) / size)
-        found = gradients(part, parameters, np.ones_like(part.data), free=True)
-    grads = {i: found[p] for i, p in enumerate(parameters) if p in found}
-    return Share(part.item(), grads)
+    total, grads = 0.0, dict[int, Array]()
+    with np.errstate(all="ignore"):
+        for part in losses_of(loss, batch, rows, size):
+            found = gradients(part, parameters, np.ones_like(part.data), free=True)
+            for i, p in enumerate(parameters):
+                if p in found:
+                    grads[i] = grads[i] + found.pop(p) if i in grads else found.pop(p)
+            total += part.item()
+    return Share(total, grads)
+
+
+def _parts(rows: range, count: int) -> list[range]:
+    return [rows[len(rows) * i // count : len(rows) * (i + 1) // count] for i in range(count)]
 
 
 def _agree(grads: dict[int, Array], others: dict[int, Array]) -> bool:
@@ -191,6 +212,8 @@ def serve() -> None:
             blocks = views(attached(address), parameters, count)
             for parameter, shared in zip(parameters, blocks[0], strict=True):
                 parameter.data = shared
+            del job
+            release_freed_memory()  # that of its own copy of the weights
             while True:
                 batch, rows, size, buffers, state, is_fast, watching = pickle.load(requests)
                 model.set_buffers(buffers)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -53,22 +54,22 @@ def started(trainer, count):
     return trainer.workers
 
 
-@pytest.mark.parametrize("count", [3, 5])
-def test_the_gradient_and_the_dropout_masks_are_those_of_one_process(count):
+@pytest.mark.parametrize(("count", "at_once"), [(3, 4), (5, 4), (2, 1)])
+def test_the_gradient_and_the_dropout_masks_are_those_of_one_process_and_piece(count, at_once):
     reader = tiny_reader(attention="bidaf+self", match_features=True, dropout=0.3)
     trainer = ReaderTrainer(reader, EXAMPLES, TrainSettings(crop=1, crop_length=7))
     reader.model.astype(np.float64)
 
-    def outcome():
+    def outcome(at_once):
         minirc.seed(1)
         reader.model.zero_grad()
-        loss = trainer.backward(trainer.next_batch(0))
+        loss = trainer.backward(replace(trainer.next_batch(0), rows_at_once=at_once))
         return [loss, minirc.randn().item(), *(p.grad for p in reader.model.parameters())]
 
-    alone = outcome()
+    alone, in_pieces = outcome(4), outcome(3)
     with started(trainer, count):
-        for shared, expected in zip(outcome(), alone, strict=True):
-            np.testing.assert_allclose(shared, expected, atol=1e-13, rtol=0)
+        for found, expected in zip(outcome(at_once) + in_pieces, 2 * alone, strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-13, rtol=0)
     assert all(worker.poll() is not None for worker in trainer.workers.others)
 
 
