@@ -69,11 +69,15 @@ def solved(starter):
     return f"{forward}    def backward(grad):\n{body}\n    return h5, backward\n"
 
 
-def marked(exercise, text, folder=Path("/nowhere")):
+def marked(exercise, text, folder=Path("/nowhere"), repair=False):
     """The grade of this text, from this process."""
     exercise = Assignment().exercise(exercise) if isinstance(exercise, str) else exercise
     outcomes = []
-    mark(Task(with_answers(exercise), folder / exercise.file_name, text), outcomes.append)
+    mark(
+        Task(with_answers(exercise), folder / exercise.file_name, text, repair=repair),
+        outcomes.append,
+        60,
+    )
     return graded(exercise, outcomes)
 
 

@@ -1,6 +1,7 @@
 """Holding a student's function to one case. What is wrong is raised, with its likely cause."""
 
 import inspect
+from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 
 from minirc.autograd import Array, Primitive, Tensor
 from minirc.autograd.graph import topological_order
-from minirc.checker import GradcheckError, gradcheck
+from minirc.autograd.support.modes import switched
+from minirc.checker import GradcheckError, gradcheck, search_seconds
 from minirc.checker.trace import tensors_in
 from minirc.course.attention_causes import cause_in_scale, cause_in_weights
 from minirc.course.attention_check import AttentionError, check_attention
@@ -173,16 +175,19 @@ def _gradients(run: Run, answer: Answer, watch: Watch) -> tuple[Run, list[Array]
 
 def _mark_gradients(run: Run, answer: Answer, watch: Watch) -> None:
     """gradcheck decides, unless minirc's own operations give the solution's gradients."""
-    case, (run, found, crash) = run.case, _gradients(run, answer, watch)
+    whole, case, (run, found, crash) = run, run.case, _gradients(run, answer, watch)
     if isinstance(crash, NotImplementedError):
         raise crash
     if watch.offence or (agree(found, answer.right.gradients) and not _has_own_primitive(run)):
         return
     if isinstance(case, FollowingCase) and case.follows_in(found):
         return
-    try:
-        _gradcheck(run, answer)
-    except GradcheckError as error:
+    with switched(search_seconds, search_seconds.get() * (run is whole)):
+        error = _gradcheck(run, answer)
+    if error:
+        # Only the student's own primitive has lines to search, if it fails in the same way.
+        if run is not whole and (theirs := _gradcheck(whole, answer)):
+            error = theirs if theirs.summary == error.summary else error
         counted, right = _counted(run, answer), answer.right.gradients
         if (
             right
@@ -196,7 +201,7 @@ def _mark_gradients(run: Run, answer: Answer, watch: Watch) -> None:
                 error.cause, error.advice = cause, advice
         if error.cause is None and error.__cause__ is None and case.hint:
             error.cause, error.advice = case.hint
-        raise
+        raise error
     if case.summed:
         _check_summed(run, _differentiated(run, answer))
 
@@ -206,20 +211,29 @@ def _has_own_primitive(run: Run) -> bool:
     return any(not node.primitive.__module__.startswith("minirc.") for node in nodes if node)
 
 
-def _gradcheck(run: Run, answer: Answer) -> None:
+def _gradcheck(run: Run, answer: Answer) -> GradcheckError | None:
     fresh = Run(run.case, run.work, run.enter)  # the first run may have written into its inputs
-    if not run.case.wrt:
-        gradcheck(fresh.function, *fresh.inputs, **fresh.options)
-        return
-    place = answer.arguments.index(run.case.wrt)
-    fixed = [x.detach() if isinstance(x, Tensor) else x for x in fresh.inputs]
+    try:
+        if run.case.wrt:
+            place = answer.arguments.index(run.case.wrt)
+            gradcheck(_of_one(fresh, place), fresh.inputs[place])
+        else:
+            gradcheck(fresh.function, *fresh.inputs, **fresh.options)
+    except GradcheckError as error:
+        return error
+    return None
+
+
+def _of_one(run: Run, place: int) -> Callable[[Tensor], Any]:
+    """The function, with all its other arguments fixed."""
+    fixed = [x.detach() if isinstance(x, Tensor) else x for x in run.inputs]
 
     def of_one(x: Tensor) -> Any:
-        return fresh.function(*fixed[:place], x, *fixed[place + 1 :], **fresh.options)
+        return run.function(*fixed[:place], x, *fixed[place + 1 :], **run.options)
 
     only = inspect.Parameter(run.case.wrt, inspect.Parameter.POSITIONAL_ONLY)
     vars(of_one)["__signature__"] = inspect.Signature([only])  # so that the hints name it
-    gradcheck(of_one, fresh.inputs[place])
+    return of_one
 
 
 def _check_summed(run: Run, names: list[str]) -> None:

@@ -70,9 +70,7 @@ class Grade:
     def line(self) -> int | None:
         """The line that the hint quotes, for an editor to mark."""
         hint = self.first_fault.hint
-        found = re.search(r"In line (\d+)", hint) or re.search(
-            r'(?s)", line (\d+).*\n\w+Error', hint
-        )
+        found = re.search(r'", line (\d+)\n    ', hint) or re.search(r"In line (\d+)", hint)
         return int(found[1]) if found else None
 
     @property
@@ -81,7 +79,9 @@ class Grade:
 
     @property
     def message(self) -> str:
-        return self.hint + f"\nThe line should read: {self.repair}" * bool(self.repair)
+        return self.hint + f"\nThe check passes if line {self.line} is: {self.repair}" * bool(
+            self.repair
+        )
 
     @property
     def printed(self) -> str:

@@ -91,9 +91,7 @@ def _outcomes(
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
-        (scratch / "tasks").write_bytes(
-            pickle.dumps((os.getpid(), 2 * (limits.seconds + PATIENCE), tasks))
-        )
+        (scratch / "tasks").write_bytes(pickle.dumps((os.getpid(), limits.seconds, tasks)))
         process = _start(scratch, cwd)
         meter = Meter(psutil.Process(process.pid))
         try:

@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from minirc.autograd.support import random
-from minirc.checker import GradcheckError
+from minirc.checker import GradcheckError, search_seconds
 from minirc.course import crashes
 from minirc.course.attention_check import AttentionError
 from minirc.course.exercises.cases import Case, Exercise, Layer, Part
@@ -50,10 +50,12 @@ class Task:
     repair: bool = False  # a hint may give it
 
 
-def mark(task: Task, report: Report) -> None:
+def mark(task: Task, report: Report, seconds: float) -> None:
     """Report each part's outcome as soon as it is known: the next may never end."""
+    context = contextvars.copy_context()
+    context.run(search_seconds.set, seconds / 5)  # the search for a hint must not cost a part
     with _as_it_was(task.path.parent) as tampering:
-        contextvars.copy_context().run(_mark, task, report, tampering)
+        context.run(_mark, task, report, tampering)
 
 
 def _mark(task: Task, report: Report, tampering: Callable[[], str]) -> None:
@@ -66,7 +68,7 @@ def _mark(task: Task, report: Report, tampering: Callable[[], str]) -> None:
     def finished(outcome: Outcome) -> Outcome:
         hint = outcome.hint.replace(os.path.join(task.path.parent, ""), "")[:LONGEST_HINT]
         text = printed.getvalue().decode("utf-8", "replace").rstrip()
-        return replace(outcome, hint=hint, printed=text)
+        return replace(outcome, hint=hint, printed=text, repair=outcome.repair * task.repair)
 
     skipped: list[BaseException] = []
     vars(work).update({SKIPPED: skipped, LENIENT: False})
@@ -82,6 +84,8 @@ def _mark(task: Task, report: Report, tampering: Callable[[], str]) -> None:
     charged: set[str] = set()  # the mistakes that have cost a part
     for part in exercise.parts:
         outcome = _mark_part(part, work, watch)
+        if outcome.status == "wrong":
+            search_seconds.set(0)  # one faulty line at a time
         if outcome.status == "wrong" and exercise.charges_once and len(exercise.parts) > 1:
             mistakes = mistakes_in(part, work, watch)
             outcome = EXCUSED if mistakes & charged else outcome
@@ -122,14 +126,18 @@ def _failure(error: BaseException, status: str) -> Outcome:
     """Our checks speak for themselves. A crash gets the student's own line, not a traceback."""
     if isinstance(error, Wrong | AttentionError):
         return Outcome(status, str(error), error.cause.name if error.cause else "")
-    if isinstance(error, GradcheckError) and (error.cause or not error.__cause__):
-        return Outcome(status, str(error), error.cause or "")
-    crash = error.__cause__ if isinstance(error, GradcheckError) and error.__cause__ else error
+    crash, repair = error, ""
+    if isinstance(error, GradcheckError):
+        crash, repair, error.repair = error.__cause__ or error, error.repair or "", None
+        if error.cause or crash is error:
+            return Outcome(status, str(error), error.cause or "", repair=repair)
     lines, cause = crashes.explained(error)
+    if getattr(error, "faulty_line", None):
+        lines = [str(cause)] if cause else []
     hint = "\n  ".join([str(error) if crash is not error else crashes.described(error), *lines])
     if isinstance(crash, NotImplementedError):
         return Outcome("not started", hint, "not started")
-    return Outcome(status, hint, cause.name if cause else type(crash).__name__)
+    return Outcome(status, hint, cause.name if cause else type(crash).__name__, repair=repair)
 
 
 def _refusal(offence: str, changed: str, exercise: Exercise) -> Outcome:
@@ -224,7 +232,7 @@ def mark_here(task: Task, seconds: float) -> list[Outcome]:
 
     sys.settrace(on_call)
     try:
-        mark(task, outcomes.append)
+        mark(task, outcomes.append, seconds)
     except OutOfTime as stop:
         outcomes.append(out_of_time(seconds, task.text, *stop.args))
     finally:
@@ -243,7 +251,7 @@ def serve() -> None:
     import psutil
 
     scratch = Path(sys.argv.pop())
-    pid, longest, tasks = pickle.loads((scratch / "tasks").read_bytes())
+    pid, seconds, tasks = pickle.loads((scratch / "tasks").read_bytes())
     (scratch / "tasks").unlink()
     supervisor, main, task = psutil.Process(pid), threading.get_ident(), tasks[0]
 
@@ -263,9 +271,7 @@ def serve() -> None:
         """
         before, used = None, 0.0
         while is_wanted():
-            faulthandler.dump_traceback_later(
-                longest, file=2, exit=True
-            )  # if this is our last turn
+            faulthandler.dump_traceback_later(seconds + 600, file=2, exit=True)  # if we are stuck
             time.sleep(BEAT)
             frame = sys._current_frames()[main]
             place = frame.f_code, frame.f_lasti
@@ -280,6 +286,6 @@ def serve() -> None:
         threading.Thread(target=look_on, daemon=True).start()
         for task in tasks:
             send(task.exercise.name)  # its clock starts, and what goes wrong is a student's doing
-            mark(task, lambda outcome: send(asdict(outcome)))
+            mark(task, lambda outcome: send(asdict(outcome)), seconds)
         time.sleep(5)  # the supervisor ends this process, with any that the student's code started
         os._exit(0)

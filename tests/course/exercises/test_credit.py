@@ -36,7 +36,7 @@ def test_one_gradient_counts_whatever_the_other_does(backward, right):
 
 def test_the_part_that_crashes_is_told_its_line():
     hint = marked("derive_matmul", solution("derive_matmul", "a.T @", "a.t @")).hint
-    assert "In line 15: return grad @ b.T, a.t @" in hint
+    assert "line 15\n    return grad @ b.T, a.t @" in hint
 
 
 def test_a_guard_leaves_each_variable_in_its_scope():

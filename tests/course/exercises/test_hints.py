@@ -1,5 +1,7 @@
 """Typical wrong answers, three or more to each exercise. Each gets its cause as its hint."""
 
+import re
+
 import pytest
 
 from minirc.course.exercises import personal
@@ -12,7 +14,7 @@ ADD_AT = "np.add.at(grad_table, ids, grad)"
 WRONG = {
     "derive_sigmoid": [
         ("upstream gradient left out", "grad * y", "y"),
-        ("x for y", "grad * y * (1 - y)", "(x - x**2) * grad"),
+        ("input and result confused", "grad * y * (1 - y)", "(x - x**2) * grad"),
         ("missing return", "return grad", "grad"),
         ("unknown name", "grad * y", "gard * y"),
         ("no primitive", "@primitive", ""),
@@ -98,7 +100,7 @@ WRONG = {
             "grad * (y - y * y)",
         ),
         ("sum over the wrong axis", "(grad * y).sum(axis=-1, keepdims=True)", "np.sum(y * grad)"),
-        ("shapes do not broadcast", "y).sum(axis=-1, keepdims=True)", "y).sum(axis=-1)"),
+        ("wrong axis", "y).sum(axis=-1, keepdims=True)", "y).sum(axis=-1)"),
         ("NaN", " - x.max(axis=-1, keepdims=True)", ""),
     ],
     "derive_cross_entropy": [
@@ -115,7 +117,7 @@ WRONG = {
     "derive_second_derivative": [
         ("flipped sign", "-2", "2"),
         (
-            "inner derivative left out",
+            "missing factor",
             "grad * upstream * -2 * y * slope",
             "-2 * y * grad * upstream",
         ),
@@ -214,14 +216,14 @@ WRONG = {
     ],
     "derive_layer_norm": [
         ("missing sum", "(grad * normal).sum(axis=0), grad.sum(axis=0)", "grad * normal, grad"),
-        ("mean and variance taken for constants", "return grad_x", "return grad * gain / sigma"),
+        ("missing term", "return grad_x", "return grad * gain / sigma"),
         ("constant factor", "grad.sum(axis=0)", "grad.mean(axis=0)"),
         ("epsilon", "variance) / sigma", "variance) / x.std(axis=1, keepdims=True)"),
-        ("gradient of the wrong shape", ".sum(axis=0)", ".sum(axis=1)"),
+        ("wrong axis", ".sum(axis=0)", ".sum(axis=1)"),
     ],
     "derive_attention": [
         ("constant factor", "@ keys * scale", "@ keys"),
-        (".T on a batch", "values.mT", "values.T"),
+        ("transpose", "values.mT", "values.T"),
         ("transpose", "weights.mT @ grad", "weights @ grad"),
         ("softmax left out", "return grad_scores @ keys", "return grad_weights @ keys"),
     ],
@@ -251,15 +253,15 @@ WRONG = {
         ("shapes do not broadcast", "(s @ w[1])[:, None, :]", "s @ w[1]"),
     ],
     "derive_gru_step": [
-        ("direct path left out", "grad * z + (from_h", "0 + (from_h"),
+        ("missing term", "grad * z + (from_h", "0 + (from_h"),
         ("z and 1 - z swapped", "(h - n)", "(n - h)"),
-        ("sizes of a product do not fit", "w.mT", "w"),
-        (".T on a batch", "u.mT", "u.T"),
+        ("transpose", "w.mT", "w"),
+        ("transpose", "u.mT", "u.T"),
     ],
 }
 PERSONAL = [
     ("upstream gradient left out", "g5 = grad", "g5 = np.ones_like(grad)"),
-    ("sizes of a product do not fit", "w.T", "w"),
+    ("transpose", "w.T", "w"),
     ("constant factor", "g0.sum(axis=0)", "g0.mean(axis=0)"),
     ("wrong number of gradients", RETURN, "return g0 @ w.T"),
     ("another forward", "h0 = x @ w + b", "h0 = x @ w - b"),
@@ -322,6 +324,32 @@ def test_half_an_answer_earns_half_and_is_told_what_is_left():
 def test_where_the_sum_is_the_lesson_the_engine_does_not_do_it():
     grade = marked("derive_layer_norm", solution("derive_layer_norm", ".sum(axis=0)", ""))
     assert (diagnosed(grade), grade.points) == ("missing sum", 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("derive_attention", "grad_scores.mT", "grad_scores", "transpose"),
+        ("derive_attention", "values.mT", "values.T", "transpose"),
+        ("derive_attention", "@ keys * scale", "@ keys / scale", "constant factor"),
+        ("derive_embedding", ADD_AT, "grad_table[ids] += grad", "overwriting"),
+    ],
+)
+def test_a_hint_has_the_line_and_only_on_request_the_repair(name, old, new, cause):
+    text = re.sub("  # .*", "", solution(name, old, new)) + "import numpy as np"
+    plain, asked = marked(name, text), marked(name, text, repair=True)
+    assert new in text.split("\n")[plain.line - 1]
+    assert (diagnosed(plain), plain.hint) == (cause, asked.hint)
+    assert not any(words in str(plain) for words in (old, "missing term", "1/n"))
+    assert old in asked.repair
+    assert asked.repair in str(asked)
+
+
+def test_a_hint_has_the_step_of_the_chain_rule():
+    text = solution("derive_attention", "(grad_weights - ", "(grad_weights + ")
+    hint = marked("derive_attention", text).hint
+    assert "`grad_weights` (line 21) is the gradient of `weights`" in hint
+    assert 'File "derive_attention.py", line 22\n' in hint
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_the_values_that_the_grader_knows_are_no_answer():
         ("write_variant", "[[0 <= i - j <", "[[0 <= i - j <=", "off by one", 7),
         ("write_variant", " & mask[:, None, None]", "[None, None]", "padding is visible", 7),
         ("write_variant", "queries[...,", "queries.detach()[...,", "cut graph", 7),
-        ("derive_variant", "j] += grad", "j] = grad", "missing term", 7.5),
+        ("derive_variant", "j] += grad", "j] = grad", "overwriting", 7.5),
         ("derive_variant", "return dq, dk", "return dq, None", "missing return", 7.5),
         ("derive_variant", "D**0.5 * q", "D**0.5 * qq", "unknown name", 7.5),
         ("derive_variant", "(-((d - 1)", "(((d - 1)", "flipped sign", 7.5),

@@ -9,6 +9,7 @@ import pytest
 from minirc.cli import main
 from minirc.course import exercises
 from minirc.course.grading.authoring import NEW_EXERCISE
+from minirc.errors import InputError
 from tests.support.students import UNWRITTEN, edited, solution, solved, write
 
 ANSWER = "return grad * np.exp(x - y)"
@@ -197,6 +198,22 @@ def test_a_course_of_format_1_goes_on_as_it_was_set(course):
     assert run("start", "work", "predict_variant", "--student", "ada") == 0  # --from is forgotten
     assert Path("work/predict_variant.py").read_text("utf-8") == first
     assert json.loads(Path("work/exercises.json").read_bytes())["format"] == 1
+
+
+def test_a_repair_is_given_for_practice_and_never_for_graded_work(course, refusal, totals, capsys):
+    settings(course, "# derive_", "derive_")
+    run("start", "class/ada", "--from", "course", "--student", "ada")
+    for folder in ("class/ada", "practice"):
+        write(Path(folder), {"derive_sigmoid.py": solution("derive_sigmoid", "1 - y", "1 + y")})
+    for name in ("derive_sigmoid", "softplus", "derive_personal"):
+        assert "gives no repair" in refusal("check", "class/ada", name, "--repair")
+    with pytest.raises(InputError, match="gives no repair"):
+        exercises.check("debug_personal", student="ada", repair=True)
+    totals("class", "--from", "course")
+    feedback = Path("grades-feedback/ada.txt").read_text("utf-8")
+    assert ("(1 + y)" in feedback, "(1 - y)" in feedback) == (True, False)
+    run("check", "practice", "derive_sigmoid", "--repair")
+    assert "passes if line 18 is: return grad * y * (1 - y)" in capsys.readouterr().out
 
 
 def test_no_command_overwrites_somebodys_work(course, refusal):

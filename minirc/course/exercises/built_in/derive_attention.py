@@ -49,10 +49,4 @@ MISTAKES = [
         "(grad_weights - (grad_weights * weights).sum(-1, keepdims=True))",
         "grad_weights * (1 - weights)",
     ),
-    mistake(
-        "transpose",
-        "The gradient of a value is a sum over a column of the weights.",
-        "weights.mT",
-        "weights",
-    ),
 ]

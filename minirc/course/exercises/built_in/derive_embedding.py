@@ -45,6 +45,12 @@ PARTS = [
 ]
 MISTAKES = [
     mistake(
+        "overwriting",
+        "Where an index array repeats an id, `+=` adds only one of its gradients.",
+        "np.add.at(grad_table, ids, grad)",
+        "grad_table[ids] += grad",
+    ),
+    mistake(
         "added to the table itself", "Start from zeros.", "np.zeros_like(table)", "table.copy()"
     ),
     mistake(*UPSTREAM, "ids, grad)", "ids, 1)"),

@@ -41,7 +41,6 @@ PARTS = by_argument(
     [(4, 3), (4, 2), (3, 3, 2), (3, 2, 2)],
 )
 MISTAKES = [
-    mistake("direct path left out", "h also reaches the output as z·h.", "grad * z + ", ""),
     mistake("reset gate left out", "h·u[2] is multiplied by r.", "before_n * r]", "before_n]"),
     mistake("one use of z left out", "z weighs both n and h.", "(h - n)", "h", "-n"),
     mistake("z and 1 - z swapped", "A larger z keeps more of h.", "(h - n)", "(n - h)"),

@@ -46,18 +46,7 @@ PARTS = [
     ),
 ]
 MISTAKES = [
-    mistake("no path through the mean", "Each entry moves its row's μ.", " - through_mean", ""),
-    mistake(
-        "no path through the variance", "Each entry moves its row's σ.", " - through_variance", ""
-    ),
-    mistake(
-        "mean and variance taken for constants",
-        "Each entry moves its row's μ and σ.",
-        " - through_mean - through_variance",
-        "",
-    ),
-    mistake("gain left out", "It stands between x and y.", "direct = grad * gain", "direct = grad"),
-    mistake("1/σ left out", "It stands between x and y.", "variance) / sigma", "variance)"),
+    mistake("epsilon", "σ has one.", "variance) / sigma", "variance) / x.std(1, keepdims=True)"),
     mistake(
         "x for the normalized x", "The gain multiplies (x - μ)/σ.", "(grad * normal)", "(grad * x)"
     ),

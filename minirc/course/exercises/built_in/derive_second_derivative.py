@@ -28,15 +28,4 @@ def tanh_backward(x: Array, upstream: Array) -> tuple[Array, Backward]:
 from minirc.course.exercises import by_argument, mistake
 
 PARTS = by_argument("tanh_backward", {"x": 7, "upstream": 3}, [(2, 3), (2, 3)], [(5,), (5,)])
-MISTAKES = [
-    mistake(
-        "inner derivative left out",
-        "1 - y² depends on x through y, so dy/dx is a factor too.",
-        "* y * slope",
-        "* y",
-    ),
-    mistake(
-        "upstream left out", "z is a product, and upstream is a factor.", "grad * upstream", "grad"
-    ),
-    mistake("first derivative again", "Differentiate 1 - y².", "-2 * y * slope", "slope"),
-]
+MISTAKES = [mistake("first derivative again", "Differentiate 1 - y².", "-2 * y * slope", "slope")]

@@ -27,9 +27,5 @@ from minirc.course.exercises import call, mistake, normal, part
 
 PARTS = [part("the gradient", 10, call("sigmoid", normal(2, 3)), call("sigmoid", 5 * normal(7)))]
 MISTAKES = [
-    mistake(
-        "x for y", "The derivative is y·(1 - y), with the result y.", "y * (1 - y)", "x * (1 - x)"
-    ),
-    mistake("a factor of y·(1 - y) missing", "It has two.", "y * (1 - y)", "y", "(1 - y)"),
-    mistake("the derivative of tanh", "1 - y² belongs to tanh.", "y * (1 - y)", "(1 - y * y)"),
+    mistake("the derivative of tanh", "1 - y² belongs to tanh.", "y * (1 - y)", "(1 - y * y)")
 ]
