@@ -22,7 +22,7 @@ from minirc.lab.experiment import Scene
 from minirc.nn.probes.gradients import inspecting
 from minirc.nn.probes.taps import wrapping
 
-MOVES = {"reshape", "transpose", "index"}  # these only rearrange their input
+MOVES = {"reshape", "transpose", "index", "concatenate"}  # these only rearrange their inputs
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,12 @@ class Entries:
         """The same numbers, where they were computed."""
         if not (self.of.node and self.made_by in MOVES):
             return self
-        node, [x] = self.of.node, self.of.node.inputs
-        moved, _ = node.primitive.forward(_numbered(x), **node.options)
-        return Entries(x, moved.flat[self.at]).unmoved()
+        node = self.of.node
+        starts = np.cumsum([0, *(x.size for x in node.inputs)])  # number all inputs in one row
+        numbered = (_numbered(x) + start for x, start in zip(node.inputs, starts, strict=False))
+        at = node.primitive.forward(*numbered, **node.options)[0].flat[self.at]
+        k, *more = np.unique(np.searchsorted(starts, at, "right") - 1)
+        return self if more else Entries(node.inputs[k], at - starts[k]).unmoved()
 
     def unscaled(self) -> tuple["Entries", float]:
         """The entries before they were multiplied or divided by a single number, and the factor."""

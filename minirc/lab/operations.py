@@ -1,7 +1,8 @@
 """What the lab does to attention, besides `nn.knock_out`. Its saved programs hold this code.
 
-`weights` is a whole map after its softmax: (batch, heads, rows, columns), or with fewer axes if the
-layer has no heads (`head` is then None) or the map has only one row.
+`weights` is a whole map: (batch, heads, rows, columns), or with fewer axes if the
+layer has no heads (`head` is then None) or the map has only one row. A row need not be positive,
+nor sum to 1.
 """
 
 import numpy as np
@@ -18,15 +19,17 @@ def make_uniform(weights: Tensor, head: int | None, sight: int | None = None) ->
 
 
 def sharpen(weights: Tensor, head: int | None) -> Tensor:
-    """Square the weights, which is the same as doubling the scores before the softmax."""
-    return where(in_head(weights, head), normalised(weights * weights), weights)
+    """Square each weight, and keep its sign. After a softmax, that is doubling the scores."""
+    return where(in_head(weights, head), as_large_as(weights, weights * abs(weights)), weights)
 
 
 def cut(weights: Tensor, head: int | None, row: int, column: int) -> Tensor:
-    """Hide one word from another, as a mask would: the rest of the row shares out its weight."""
+    """Set one weight to 0. In a distribution, the other weights share it, as after a mask."""
     in_row = in_head(weights, head) & (np.arange(weights.shape[-2]) == row)[:, None]
-    others = where(np.arange(weights.shape[-1]) == column, 0, weights)
-    return where(in_row, normalised(others), weights)
+    others, w = where(np.arange(weights.shape[-1]) == column, 0, weights), weights.numpy()
+    is_distribution = (abs(w.sum(axis=-1) - 1) < 1e-4) & (w.min(axis=-1) >= 0)
+    others = where(is_distribution[..., None], as_large_as(weights, others), others)
+    return where(in_row, others, weights)
 
 
 def in_head(weights: Tensor, head: int | None) -> Array:
@@ -34,7 +37,7 @@ def in_head(weights: Tensor, head: int | None) -> Array:
     return np.array(True) if head is None else (np.arange(weights.shape[1]) == head)[:, None, None]
 
 
-def normalised(weights: Tensor) -> Tensor:
-    """Each row divided by its sum. A row with no weight left stays as it is."""
-    total = weights.sum(axis=-1, keepdims=True)
-    return weights / where(total > 1e-30, total, 1)
+def as_large_as(old: Tensor, new: Tensor) -> Tensor:
+    """`new`, with each row scaled to the old row's sum of sizes. A row of zeros stays as it is."""
+    was, now = (abs(x).sum(axis=-1, keepdims=True) for x in (old, new))
+    return new * was / where(now > 1e-30, now, 1)

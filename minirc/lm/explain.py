@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 MOST_TOKENS = 256  # GPT-2's maps then hold 9 million weights
 LISTED = 8  # of the likeliest next tokens
+ABOUT_SUMS = " Its rows sum to between {:.2f} and {:.2f}, and not to 1."
 ABOUT = (
     "Each token attends to itself and to those before it. Its row is used to predict the token "
     "after it."
@@ -47,7 +48,7 @@ def view_of_text(lm: LanguageModel, prompt: str, written: str) -> View:
         notice = (
             f"A page shows at most {room} of this model's tokens. The maps are those of tokens "
             f"{start + 1:,} to {len(given) + len(new):,} of {total:,}."
-        ) + " These also attend to earlier tokens, so a row may sum to less than 1." * bool(start)
+        ) + " These also attend to earlier tokens, which the maps leave out." * bool(start)
     return view_of(lm, given, new, (prompt, written), notice=notice, start=start)[0]
 
 
@@ -82,7 +83,7 @@ def view_of(
     words, marked = _spelt(lm, given + new)[start:], range(asked, asked + len(new))
     # A cache adds columns of its own, so then a pass without one tells which maps are square.
     square = maps_of_tokens(lm, ids[:, :2]) if start else _square(recorded, ids.size)
-    maps = _maps(model, {name: recorded[name] for name in square}, words)
+    maps = _maps(model, {name: recorded[name] for name in square}, words, not start)
     estimates = [abs(m.attention.weight_times_gradient.sum()) for m in maps] if gradient else [0]
     likeliest = [(visible(token), p) for token, p in lm.likeliest(logits[0], LISTED)]
     key = [(visible(lm.label(new[0])), "answer", "What the model wrote.")] if new else []
@@ -137,8 +138,8 @@ def _spelt(lm: LanguageModel, ids: Sequence[int]) -> list[str]:
     return words
 
 
-def _maps(model: nn.GPT, recorded: dict[str, Tensor], words: list[str]) -> list[Map]:
-    """The last rows and columns of each map, one for each of `words`."""
+def _maps(model: nn.GPT, recorded: dict[str, Tensor], words: list[str], whole: bool) -> list[Map]:
+    """The last rows and columns of each map, for `words`, which may be the `whole` text."""
     places, last, edited = range(len(words)), slice(-len(words), None), edited_maps(model)
     maps = []
     for name, weights in recorded.items():
@@ -147,8 +148,9 @@ def _maps(model: nn.GPT, recorded: dict[str, Tensor], words: list[str]) -> list[
         # "blocks.3.attention.weights" is "Layer 3". A part of your own may have further maps.
         title = re.sub(r"\.(attention|weights)\b", "", name).replace("blocks", "Layer", 1)
         title, is_edited = title.replace(".", " "), name.partition("#")[0] in edited
-        maps += [
-            Map(head, title, ABOUT, places, places, in_edited_layer=is_edited)
-            for head in nn.label_attention(name, shown, words, words)
-        ]
+        for head in nn.label_attention(name, shown, words, words):
+            sums = head.weights.sum(axis=1)
+            is_other = whole and not is_edited and abs(sums - 1).max() > 0.005
+            about = ABOUT + ABOUT_SUMS.format(sums.min(), sums.max()) * bool(is_other)
+            maps.append(Map(head, title, about, places, places, in_edited_layer=is_edited))
     return maps

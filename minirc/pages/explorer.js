@@ -23,7 +23,7 @@ const valuesOf = (map, packed) => unpack(packed, size(map.rows), size(map.column
 
 // Without a target, the link is the word's strongest.
 function spotOf({ rows, columns }, weights, word, target) {
-  const strongest = (values) => values.indexOf(Math.max(...values));
+  const strongest = (values) => values.map(Math.abs).indexOf(largest(values));
   if (rows === null) return { word, row: null, column: word };
   if (!within(rows, word)) {
     const row = within(rows, target ?? -1) ? target : rows[0] + strongest(weights.map((row) => row[word - columns[0]]));

@@ -30,8 +30,8 @@ export class HeadGrid {
     if (ids !== this.ids) this.build(maps);
     this.ids = ids;
     maps.forEach(({ thumbnail: [width, text] }, number) => {
-      const pixels = bytesOf(text);
-      paint(this.tiles[number].firstChild, pixels.length / width, width, (i, j) => pixels[i * width + j] / 255);
+      const pixels = new Int8Array(bytesOf(text));
+      paint(this.tiles[number].firstChild, pixels.length / width, width, (i, j) => pixels[i * width + j] / 127);
     });
   }
 

@@ -61,7 +61,8 @@ export class Panel {
 
   // The deepest colour stands for `most`, and a cell's readout begins with `lead`.
   load(map, { rows, digits }, most, lead = "") {
-    Object.assign(this, { map, rows, digits });
+    const more = most && most < 0.1 ? Math.min(-Math.ceil(Math.log10(most)), 5) : 0; // decimals, for a faint map
+    Object.assign(this, { map, rows, more });
     for (const [word, span] of this.spans) span.classList.toggle("idle", !isLive(map, word.places[0]));
     const [down, across] = [map.rows, map.columns].map((range, k) => this.axis(range, map.axes[k]));
     this.matrix.load({
@@ -74,10 +75,11 @@ export class Panel {
         " → ",
         element("bdi", across.labels[j]),
         ": ",
-        element("b", this.format(rows[i][j], digits, rows[i][j])),
+        element("b", this.format(rows[i][j], digits + more, rows[i][j])),
       ],
     });
     this.scale = most ? `The deepest colour stands for ${most.toPrecision(2)}.` : "Every value is 0.";
+    if (rows.some((row) => row.some((value) => value < 0))) this.scale += " Red is negative.";
     find(".scale", this.root).textContent = this.scale;
   }
 
@@ -111,7 +113,7 @@ export class Panel {
     const listed = map.rows ? strongest : [...new Set([chosen, ...strongest])];
     const chips = listed.slice(0, 4).map((word) => {
       const value = values.get(word);
-      const chip = element("li", element("bdi", tokens.name(word)), element("span", this.format(value, 2, most)));
+      const chip = element("li", element("bdi", tokens.name(word)), element("span", this.format(value, 2 + this.more, most)));
       return shaded(chip, value / most);
     });
     const verb = receives ? " is attended to by" : " attends to";

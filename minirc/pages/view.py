@@ -154,12 +154,13 @@ def pack(values: Array) -> str:
 
 
 def thumbnail(weights: Array) -> tuple[int, str]:
-    """A small picture's width, and a byte for each pixel: the root of its block's largest weight.
+    """A small picture's width, and a signed byte for each pixel: the root of its largest weight.
 
     A mean would wash out a thin line, such as that of a head which looks one word back.
     """
-    for axis, size in enumerate(weights.shape):
+    both = np.stack([weights, -weights]) / np.abs(weights).max(initial=1)
+    for axis, size in enumerate(weights.shape, start=1):
         starts = np.arange(min(size, THUMBNAIL)) * size // min(size, THUMBNAIL)
-        weights = np.maximum.reduceat(weights, starts, axis=axis)
-    pixels = np.rint(255 * np.sqrt(weights.clip(0, 1))).astype(np.uint8)
-    return pixels.shape[1], base64.b64encode(pixels.tobytes()).decode()
+        both = np.maximum.reduceat(both, starts, axis=axis)
+    pixels = np.rint(127 * np.sqrt(both.max(axis=0)) * (1 - 2 * both.argmax(axis=0)))
+    return pixels.shape[1], base64.b64encode(pixels.astype(np.int8).tobytes()).decode()

@@ -86,7 +86,8 @@ def heads_figure(maps: Explanation | Sequence[AttentionMap], *, gradient: bool =
     limit = max(float(np.abs(values).max()) for row in views for values, _ in row) or 1
     # As on the page, the root lifts the faint values.
     root = (lambda x: np.sign(x) * np.sqrt(np.abs(x)), lambda x: x * np.abs(x))
-    scale = FuncNorm(root, -limit * gradient, limit)
+    signed = gradient or any((values < 0).any() for row in views for values, _ in row)
+    scale = FuncNorm(root, -limit * signed, limit)
 
     across = max(map(len, views))
     side = min(1.5, 10 / across)  # inches
@@ -94,7 +95,7 @@ def heads_figure(maps: Explanation | Sequence[AttentionMap], *, gradient: bool =
     grid = figure.subplots(len(views), across, squeeze=False)
     for line, row, (layer, heads) in zip(grid, views, layers.items(), strict=True):
         for axes, (values, _), attention in zip(line, row, heads, strict=False):
-            image = axes.imshow(values, "RdBu" if gradient else "Blues", scale, aspect="auto")
+            image = axes.imshow(values, "RdBu" if signed else "Blues", scale, aspect="auto")
             axes.set(xticks=[], yticks=[])
             number = "" if attention.head is None else attention.head
             axes.text(0.97, 0.97, number, size=8, ha="right", va="top", transform=axes.transAxes)

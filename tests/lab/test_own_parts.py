@@ -1,5 +1,7 @@
 """A student's attention in a GPT: on a page and in the lab."""
 
+import base64
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,8 @@ import minirc
 from minirc import InputError, nn
 from minirc.lab.bench import Bench
 from minirc.lm import LanguageModel, explain, head_scores
-from minirc.nn.slots import PARTS
-from tests.support.labs import PROMPT, on_bench, tiny_lm, weights_of
+from minirc.nn.slots import PARTS, positions_for
+from tests.support.labs import PROMPT, cut, on_bench, tiny_lm, weights_of
 
 
 class Tempered(nn.CausalSelfAttention):
@@ -84,7 +86,7 @@ def test_each_map_is_knocked_out_as_in_python(attention):
             assert reply["probability"] == pytest.approx(lm.next_tokens(PROMPT)[0][1], abs=1e-6)
 
 
-@pytest.mark.parametrize("attention", ["Tempered", "Plain"])
+@pytest.mark.parametrize("attention", ["Tempered", "Plain", "sinks", "latent", "linear", "delta"])
 def test_the_end_of_a_long_prompt_has_the_weights_of_one_whole_pass(attention, monkeypatch):
     lm, prompt = tiny_lm(attention=attention), "abc cab bca "
     whole = explain.view_of_text(lm, prompt, "ab")
@@ -134,3 +136,53 @@ def test_a_baseline_a_variant_and_the_packaged_model_share_a_lab():
     replies = [bench.reply("view", {"model": each.name, "prompt": PROMPT}) for each in models]
     assert [reply["probability"] for reply in replies] == pytest.approx(alone, abs=1e-5)
     assert {type(block.attention) for block in models[2].model.blocks} == {nn.CausalSelfAttention}
+
+
+VARIANTS = ["alibi", "sinks", "latent", "linear", "delta"]
+
+
+def variant(name):
+    return tiny_lm(attention=name, positions=positions_for(name, "rotary"))
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_variant_shows_its_own_weights_and_every_edit_keeps_their_signs(name):
+    bench, request = on_bench(lm := variant(name))
+    with nn.record_attention(lm.model) as recorded:
+        lm.next_tokens(PROMPT)
+    own, head = recorded["blocks.1.attention.weights"].data[0, 1], "blocks.1.attention.weights.1"
+    reply = bench.reply("view", request | {"gradient": True})
+    np.testing.assert_allclose(weights_of(reply)[head], own, atol=1e-4)
+    shown = reply["view"]["maps"][-1]
+    pixels = np.frombuffer(base64.b64decode(shown["thumbnail"][1]), np.int8).reshape(own.shape)
+    np.testing.assert_array_equal(np.sign(pixels)[abs(own) > 1e-3], np.sign(own)[abs(own) > 1e-3])
+    is_softmax = name in ("alibi", "latent")
+    assert ("and not to 1" in shown["about"]) != is_softmax
+
+    def after(edit):
+        edited = bench.reply("view", request | {"edits": [edit]})
+        assert edited["probability"] != reply["probability"]
+        return weights_of(edited)[head]
+
+    squares, sizes = own * abs(own), abs(own).sum(axis=1, keepdims=True)
+    sharper = squares / abs(squares).sum(axis=1, keepdims=True) * sizes
+    np.testing.assert_allclose(after({"kind": "sharpen", "map": head}), sharper, atol=1e-4)
+    rest = own[8] * (np.arange(9) != 7) / (1 - own[8, 7] if is_softmax else 1)
+    np.testing.assert_allclose(after(cut(reply["view"], head, 8, 7))[8], rest, atol=1e-4)
+    why = bench.guide(request | {"guide": "mask"})["steps"][1]["why"]
+    assert ("Each row sums to 1" in why) == is_softmax
+
+
+@pytest.mark.parametrize(
+    ("name", "products", "scores"), [("alibi", 1, 9), ("sinks", 1, 10), ("latent", 2, 9)]
+)
+def test_a_variants_arithmetic_comes_to_its_weight(name, products, scores):
+    found = arithmetic_of(name)
+    assert sum(bool(term["vectors"]) for term in found["terms"]) == products
+    powers = np.exp([-np.inf if score is None else score for score in found["scores"]])
+    assert (len(powers), powers[3] / powers.sum()) == (scores, pytest.approx(found["weight"]))
+
+
+@pytest.mark.parametrize("name", ["linear", "delta"])
+def test_a_variant_without_a_softmax_is_not_given_one(name):
+    assert arithmetic_of(name)["scores"] is None

@@ -82,6 +82,12 @@ def test_the_grid_of_heads_has_a_row_a_layer_and_one_colour_scale():
         assert axes.images[0].get_clim() == (-most, most)
 
 
+def test_the_grid_of_heads_shows_negative_weights():
+    weights = minirc.Tensor(np.array([[[2.0, -1.0]]]))
+    maps = minirc.nn.label_attention("mine", weights, ["a"], ["a", "b"])
+    assert figures.heads_figure(maps).axes[0].images[0].get_clim() == (-2, 2)
+
+
 def test_the_figures_of_an_edited_explanation_say_so():
     reader, zero = tiny_reader(), {"attention.context_to_question": lambda weights: 0}
     with minirc.nn.edit_attention(reader.model, zero):

@@ -10,6 +10,14 @@ from minirc.lab.prompting import PromptExperiment
 from minirc.lm import LanguageModel
 
 MOSTLY = 0.3  # the least weight of which a step says that a head attends there
+SUMS_TO_ONE = (
+    "Each row sums to 1, over the tokens that the mask allows. The first token can attend only to "
+    "itself, so its weight is 1 in every head."
+)
+SUMS_FREELY = (
+    "A uniform row is a plain average of the tokens that the mask allows. This model's own rows "
+    "need not sum to 1, so there even the first token may have another weight."
+)
 
 
 def _ranked(lm: LanguageModel, letter: str, kind: str) -> dict[str, float]:
@@ -31,7 +39,7 @@ def causal_mask(lm: LanguageModel) -> Guide:
     moved = max(abs(whole.weights(m)[:count, :count] - short.weights(m)).max() for m in maps)
     require(moved < 5e-4, f"a later token moves an earlier one's weights by {moved:.3f}")
     uniform = whole.edited("make_uniform", first)
-    rows = uniform.weights(first)
+    rows, sums = uniform.weights(first), [whole.weights(m).sum(axis=1) for m in maps]
     steps = [
         Step(
             "Each row of a map holds one token's attention weights. If the prompt gets longer, "
@@ -50,8 +58,7 @@ def causal_mask(lm: LanguageModel) -> Guide:
             f"Choose {whole.title(first)}, and press Make uniform.",
             f"The first token gives itself {rows[0, 0]:.3f}. The second gives {rows[1, 0]:.3f} to "
             f"the first and {rows[1, 1]:.3f} to itself.",
-            "The softmax makes each row sum to 1, over the tokens that the mask allows. The first "
-            "token can attend only to itself, so its weight is 1 in every head.",
+            SUMS_TO_ONE if np.allclose(sums, 1, atol=1e-3) else SUMS_FREELY,
             uniform.showing(first, 1, 0),
         ),
     ]

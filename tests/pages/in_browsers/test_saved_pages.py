@@ -70,6 +70,17 @@ def test_it_shows_the_model_the_answer_its_distributions_and_its_rivals(show, wh
     assert not tab.visible("#notice")
 
 
+def test_a_negative_weight_is_red_in_the_grid_and_in_its_row(tab, tmp_path):
+    lm = tiny_lm()
+    with nn.edit_attention(lm.model, {"blocks.0.attention.weights": lambda w: -w / 100}):
+        text_page.save_page(lm, "ab", "c", page := tmp_path / "page.html")
+    tab.open(f"{page.as_uri()}#map=blocks.0.attention.weights.0&word=0").settle()
+    red, _, blue, _ = tab.js("[...$('canvas').getContext('2d').getImageData(0, 0, 1, 1).data]")
+    assert red > blue
+    assert tab.text(".cell") == "a → a: -0.01000"
+    assert "Red is negative" in tab.text(".scale")
+
+
 def test_it_follows_the_systems_theme_unless_the_site_has_set_one(show, why):
     tab = show(why)
     for theme in (None, "dark", "light"):
