@@ -2,7 +2,8 @@
 
 It starts `minirc lab` with each model, gives it a text of 100 tokens, and presses the page's own
 buttons. A time runs from the click to the end of the first frame that shows the result and the map.
-It needs the `lab`, `hub` and `browser` extras, and a `chromium` on PATH.
+It needs the `lab`, `hub` and `browser` extras, and a `chromium` on PATH. The case `site` does the
+same in the site's lab, which `./run site build` has to build first.
 """
 
 import argparse
@@ -11,9 +12,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlencode
@@ -27,6 +29,8 @@ from minirc.models.huggingface.loading import EXAMPLE_BERT as DISTILBERT
 from minirc.models.huggingface.loading import EXAMPLE_GPT as GPT2
 from minirc.reader import Reader
 from minirc.viz.answer_page import save_page
+from website import SITE
+from website.__main__ import listen
 
 TOKENS = 100
 QUESTION = "Who opened the drawer?"
@@ -83,10 +87,22 @@ def running_lab(source: str | None) -> Iterator[str]:
             lab.terminate()
 
 
-def time_lab(tab: Page, model: Model, source: str | None, sweep: bool) -> str:
+@contextmanager
+def running_site() -> Iterator[str]:
+    with listen(0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/lab/"
+        server.shutdown()
+
+
+def time_lab(
+    tab: Page, model: Model, lab: AbstractContextManager[str], sweep: bool, where: str = ""
+) -> str:
     """A row of the table."""
-    with running_lab(source) as address:
+    with lab as address:
         tab.goto(f"{address}#{urlencode({'model': model.name, **texts_for(model)})}")
+        timed(tab, "", f"$('.tile') && {DRAWN}")
+        first = f"{tab.evaluate('performance.now()') / 1000:.1f} s"
         timed(tab, "", IDLE)
         maps = tab.locator(".tile").count()
         swept = f"{timed(tab, '$(`#sweep`).click()', SWEPT) / 1000:.1f} s" if sweep else "not run"
@@ -99,7 +115,7 @@ def time_lab(tab: Page, model: Model, source: str | None, sweep: bool) -> str:
             timed(tab, "", IDLE)
         assert tab.locator("#edits li").count() == len(edits)
         gradient = timed(tab, "$('#show-effect').click()", "!$$('.panel')[1].hidden")
-    cells = [model.name, maps, f"{median(edits):.0f} ms", f"{max(edits):.0f} ms"]
+    cells = [model.name + where, maps, first, f"{median(edits):.0f} ms", f"{max(edits):.0f} ms"]
     return "| " + " | ".join(map(str, [*cells, f"{gradient:.0f} ms", swept])) + " |"
 
 
@@ -123,11 +139,13 @@ def time_saved_page(tab: Page, reader: Reader) -> None:
 
 def main() -> None:
     sources = {"reader": None, "lm": None, "distilbert": DISTILBERT, "gpt2": GPT2}
-    cases = [*sources, "page"]
+    cases = [*sources, "site", "page"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=cases, default=cases)
     parser.add_argument("--no-sweep", action="store_true", help='skip "Which heads matter?"')
     args = parser.parse_args()
+    if "site" in args.only and not (SITE / "lab").exists():
+        parser.error("the case `site` needs `./run site build` first")
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
@@ -136,12 +154,14 @@ def main() -> None:
             args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
         )
         tab = browser.new_page(viewport={"width": 1280, "height": 720})
-        print("| Model | Maps | An edit, median | Slowest | Gradients | Which heads matter? |")
-        print("| --- |" + " ---: |" * 5)
+        headings = "First view | An edit, median | Slowest | Gradients | Which heads matter?"
+        print(f"| Model | Maps | {headings} |\n| --- |" + " ---: |" * 6)
         for case in (case for case in sources if case in args.only):
             source, kind = sources[case], LanguageModel if case in ("lm", "gpt2") else Reader
             model = kind.load(source)
-            print(time_lab(tab, model, source, not args.no_sweep), flush=True)
+            print(time_lab(tab, model, running_lab(source), not args.no_sweep), flush=True)
+        for model in (Reader.load(), LanguageModel.load()) if "site" in args.only else ():
+            print(time_lab(tab, model, running_site(), not args.no_sweep, ", on the site"))
         if "page" in args.only:
             time_saved_page(tab, Reader.load(DISTILBERT))
 
