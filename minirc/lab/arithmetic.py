@@ -111,8 +111,9 @@ def _with_graph(scene: Scene, name: str, layer: str) -> Tensor:
     with plain(), ExitStack() as blocks, suppress(_Reached):
         maps = blocks.enter_context(inspecting(model, graph=True))
         blocks.enter_context(editing(model, others))
-        for _, module in model.named_modules():
-            blocks.enter_context(wrapping(module, until_recorded))
+        for path, module in model.named_modules():
+            if module.attention_maps or "." not in path:
+                blocks.enter_context(wrapping(module, until_recorded))
         scene.experiment.logits()
     return maps[name]
 

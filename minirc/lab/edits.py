@@ -8,7 +8,7 @@ row is null in a map of one row. A cut's map may be null, for every map.
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ SENTENCES = {
 }
 DAMAGED = "the list of edits is damaged; undo them all"
 GONE = -1  # the place of a word that is no longer in the text
+_knock_out = lru_cache(MOST_EDITS)(nn.knock_out)  # it searches the whole model
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Step:
 
     def function(self, model: nn.Module) -> Callable[[Tensor], Tensor]:
         if self.operation == "knock_out":
-            return nn.knock_out(model, [self.target])[self.layer]
+            return _knock_out(model, self.target)[self.layer]
         return partial(getattr(operations, self.operation), **self.arguments)
 
 

@@ -158,9 +158,16 @@ def thumbnail(weights: Array) -> tuple[int, str]:
 
     A mean would wash out a thin line, such as that of a head which looks one word back.
     """
-    both = np.stack([weights, -weights]) / np.abs(weights).max(initial=1)
-    for axis, size in enumerate(weights.shape, start=1):
-        starts = np.arange(min(size, THUMBNAIL)) * size // min(size, THUMBNAIL)
-        both = np.maximum.reduceat(both, starts, axis=axis)
-    pixels = np.rint(127 * np.sqrt(both.max(axis=0)) * (1 - 2 * both.argmax(axis=0)))
+    pixels = _largest_in_blocks(weights)
+    if weights.min() < 0:
+        negative = _largest_in_blocks(-weights)
+        pixels = np.where(negative > pixels, -negative, pixels)
+    pixels = np.rint(127 * np.sign(pixels) * np.sqrt(abs(pixels) / abs(pixels).max(initial=1)))
     return pixels.shape[1], base64.b64encode(pixels.astype(np.int8).tobytes()).decode()
+
+
+def _largest_in_blocks(values: Array) -> Array:
+    for axis, size in enumerate(values.shape):
+        starts = np.arange(min(size, THUMBNAIL)) * size // min(size, THUMBNAIL)
+        values = np.maximum.reduceat(values, starts, axis=axis)
+    return values

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from minirc import nn
 from minirc.reader import Reader
 from minirc.viz import text_page
 from minirc.viz.answer_page import save_page
