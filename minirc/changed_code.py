@@ -10,6 +10,7 @@ import hashlib
 import json
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import resources
@@ -24,6 +25,9 @@ Result = TypeVar("Result")
 HASHES = resources.files("minirc_data") / "hashes.json"
 LIBRARIES = {*sys.stdlib_module_names, "numpy", "tokenizers"}  # what they call back is judged
 SEALED = ("importlib", "logging", "warnings", "cupy")  # what these call is their own affair
+
+# `python -m` would warn that the package has imported this file already, which does no harm here.
+warnings.filterwarnings("ignore", "'minirc.changed_code' found in sys.modules", RuntimeWarning)
 
 
 class _Stop(BaseException):
@@ -48,12 +52,15 @@ def changed_code(
     here, own = sys._getframe(), getattr(run, "__code__", None)
 
     def note(frame: FrameType, event: str, _: Any) -> None:
-        if event == "call" and id(frame.f_code) not in entered and _counts(frame, here):
-            entered[id(frame.f_code)] = code = frame.f_code
-            if code is not own and not _is_shipped(code):
-                changes.add(_describe(code))
-                if stop_at_first:
-                    raise _Stop
+        if event != "call" or id(code := frame.f_code) in entered:
+            return
+        if code is own or _is_a_librarys(frame) or _is_shipped(code):
+            entered[id(code)] = code
+        elif not _is_sealed(frame, here):
+            entered[id(code)] = code
+            changes.add(_describe(code))
+            if stop_at_first:
+                raise _Stop
 
     result: Any = None
     profiler: Any = sys.getprofile()
@@ -75,19 +82,21 @@ def changed_code(
     return result, sorted(changes) if entered else ["a debugger hides which code runs"]
 
 
-def _counts(frame: FrameType, outermost: FrameType) -> bool:
-    """Whether this call is of minirc's code or a user's, and not of a library's."""
+def _is_a_librarys(frame: FrameType) -> bool:
+    """That includes the methods which Python writes for our dataclasses and named tuples."""
     package = _package(frame)
     is_generated = frame.f_code.co_filename == "<string>" and frame.f_code.co_name != "<module>"
-    if package in LIBRARIES or (is_generated and re.fullmatch("minirc|namedtuple_.*", package)):
-        return False
+    return package in LIBRARIES or (is_generated and bool(re.match("minirc$|namedtuple_", package)))
+
+
+def _is_sealed(frame: FrameType, outermost: FrameType) -> bool:
     sealed = [vars(sys.modules[name]) for name in SEALED if sys.modules.get(name)]
     caller: FrameType | None = frame
     while caller is not None and caller is not outermost:
         if _package(caller) in SEALED or any(caller.f_globals is names for names in sealed):
-            return False
+            return True
         caller = caller.f_back
-    return True
+    return False
 
 
 def _package(frame: FrameType) -> str:
@@ -96,17 +105,17 @@ def _package(frame: FrameType) -> str:
 
 def _is_shipped(code: CodeType) -> bool:
     """Source counts only if it compiles to this very code. A notebook may have reloaded a file."""
-    file = code.co_filename
+    file = _path_of(code.co_filename)
     if file not in sources:
         return False
-    shipped = _shipped().get(_short_name(file), "").split()
+    shipped = _shipped().get(file, ())
     return _hashes(sources[file]).get(code) in shipped or (
         Path(file).is_file() and _hashes(Path(file).read_bytes()).get(code) in shipped
     )
 
 
 def _describe(code: CodeType) -> str:
-    if code.co_filename in sources:
+    if _path_of(code.co_filename) in sources:
         return f"{_short_name(code.co_filename)} is edited"
     file = Path(code.co_filename).name
     file = file if re.fullmatch(r"\D.*\.py", file) else "code typed into Python"
@@ -129,20 +138,29 @@ def _names_in_minirc() -> Iterator[tuple[str, Any]]:
 
 @cache
 def _hashes(source: bytes) -> dict[CodeType, str]:
-    """For each function that `source` compiles to, the hash of the statement that defines it.
-
-    That covers the constants which the statement names, but not the rest of the file. So a new
-    operation or an edit of one layer leaves its neighbours as shipped. So does a line of comment.
-    """
+    """For each function that `source` compiles to, the hash of the statement that defines it."""
     try:
         module = ast.parse(source)
     except SyntaxError:  # saved in the middle of an edit
         return {}
+    codes, by_line = [compile(module, "", "exec", dont_inherit=True)], _by_line(source, module)
+    for code in codes:  # the list grows as we go
+        codes += [x for x in code.co_consts if isinstance(x, CodeType)]
+    return {code: by_line.get(code.co_firstlineno, "") for code in codes[1:]}
+
+
+def _by_line(source: bytes, module: ast.Module) -> dict[int, str]:
+    """The hash of the function, method or assignment that each line belongs to.
+
+    That covers the constants which it names, but not the rest of the file. So a new operation or an
+    edit of one layer leaves its neighbours as shipped. So does a line of comment.
+    """
     lines = [b"", *source.splitlines()]  # numbered from 1, and without their endings
     texts, constants, statements = {}, [], [*module.body]
     for node in statements:  # the list grows by the bodies of classes
         if isinstance(node, ast.ClassDef):
             statements += node.body
+        if isinstance(node, ast.ClassDef | ast.Import | ast.ImportFrom):
             continue
         first = min(x.lineno for x in [node, *getattr(node, "decorator_list", [])])
         span = range(first, (node.end_lineno or first) + 1)
@@ -157,16 +175,17 @@ def _hashes(source: bytes) -> dict[CodeType, str]:
             if names & named:
                 text, named = text + definition, named | _words(definition)
         by_line |= dict.fromkeys(span, hashlib.sha256(text).hexdigest()[:10])
-    codes = [compile(module, "", "exec", dont_inherit=True)]
-    for code in codes:
-        codes += [x for x in code.co_consts if isinstance(x, CodeType)]
-    return {
-        code: by_line[code.co_firstlineno] for code in codes[1:] if code.co_firstlineno in by_line
-    }
+    return by_line
 
 
 def _words(text: bytes) -> set[bytes]:
     return set(re.findall(rb"[^\W\d]\w*", text))
+
+
+@cache
+def _path_of(filename: str) -> str:
+    """As `sources` spells it, though `sys.path` may hold a folder such as "./src"."""
+    return str(Path(filename))
 
 
 def _short_name(file: str) -> str:
@@ -174,14 +193,17 @@ def _short_name(file: str) -> str:
 
 
 @cache
-def _shipped() -> dict[str, str]:
-    return json.loads(HASHES.read_bytes())
+def _shipped() -> dict[str, set[str | None]]:
+    listed = json.loads(HASHES.read_bytes())
+    return {str(PACKAGE / name): set(hashes.split()) for name, hashes in listed.items()}
 
 
 def current_hashes() -> dict[str, str]:
     """What data/hashes.json should hold."""
-    hashes = {_short_name(file): set(_hashes(source).values()) for file, source in sources.items()}
-    return {name: " ".join(sorted(hashes[name])) for name in sorted(hashes) if hashes[name]}
+    found = {_short_name(file): _by_line(text, ast.parse(text)) for file, text in sources.items()}
+    return {
+        name: " ".join(sorted({*found[name].values()})) for name in sorted(found) if found[name]
+    }
 
 
 if __name__ == "__main__":

@@ -111,6 +111,10 @@ def _memory_of(x: Tensor) -> int:
     return id(x.data if base is None else base)
 
 
+def _written_since(time: int, *tensors: Tensor) -> bool:
+    return any(_written.get(_memory_of(x), 0) > time for x in tensors)
+
+
 def check_unspent(tensors: Iterable[Tensor]) -> None:
     """Refuse a graph that was freed, or whose values have changed, before any gradient flows."""
     last_write = next(reversed(_written.values()), 0)
@@ -130,9 +134,7 @@ def check_unspent(tensors: Iterable[Tensor]) -> None:
                 "again, or call backward(retain_graph=True) the first time. A state that is "
                 "carried from one step to the next needs .detach()."
             )
-        is_changed = last_write > node.time and any(
-            _written.get(_memory_of(x), 0) > node.time for x in (tensor, *node.inputs)
-        )
+        is_changed = last_write > node.time and _written_since(node.time, tensor, *node.inputs)
         for x in node.inputs:
             if is_changed or x.version > node.time:
                 raise RuntimeError(

@@ -4,7 +4,7 @@ import numpy as np
 
 from minirc.autograd.support.device import Array, Mask, constant
 from minirc.autograd.support.guards import broadcasts_to
-from minirc.autograd.support.indexing import as_mask
+from minirc.autograd.support.indexing import as_mask, keeps_all
 from minirc.autograd.support.masks import check_one_reading
 from minirc.autograd.tensor import Backward, Operand, Tensor, primitive
 from minirc.errors import ShapeError
@@ -12,13 +12,15 @@ from minirc.errors import ShapeError
 
 def softmax(x: Operand, axis: int = -1, mask: Mask | None = None) -> Tensor:
     """Turn scores into weights that sum to 1. Masked entries get 0, as does a fully masked row."""
-    check_one_reading(mask, np.shape(x), allow_causal=True)
+    if mask is not None:
+        check_one_reading(mask, np.shape(x), allow_causal=True)
     return _softmax(x, axis=axis, mask=mask)
 
 
 def log_softmax(x: Operand, axis: int = -1, mask: Mask | None = None) -> Tensor:
     """ln(softmax(x)), exact even where softmax rounds to 0. Masked entries get -inf."""
-    check_one_reading(mask, np.shape(x), allow_causal=True)
+    if mask is not None:
+        check_one_reading(mask, np.shape(x), allow_causal=True)
     return _log_softmax(x, axis=axis, mask=mask)
 
 
@@ -57,9 +59,9 @@ def _shifted(x: Array, axis: int, mask: Mask | None) -> Array:
     """
     if mask is not None:
         mask = checked_mask(mask, x)
-        x = x if mask.all() else np.where(constant(mask, x), x, -np.inf)
+        x = x if keeps_all(mask) else np.where(constant(mask, x), x, -np.inf)
     largest = x.max(axis=axis, keepdims=True)
-    return x - np.where(largest == -np.inf, 0, largest)
+    return x - np.maximum(largest, np.finfo(x.dtype).min)  # -inf - (-inf) would be NaN
 
 
 def checked_mask(mask: Mask, x: Array) -> Mask:

@@ -1,6 +1,7 @@
 """Operations that only move entries about. Each backward moves the gradients back."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -22,9 +23,14 @@ def transpose(x: Array, *, axes: tuple[int, ...]) -> tuple[Array, Backward]:
     """Axis i of the result is axis `axes[i]` of x. The inverse permutation undoes that."""
 
     def backward(grad: Array) -> Array:
-        return grad.transpose(sorted(range(x.ndim), key=lambda i: axes[i] % x.ndim))
+        return grad.transpose(_inverse(axes))
 
     return x.transpose(axes), backward
+
+
+@lru_cache
+def _inverse(axes: tuple[int, ...]) -> list[int]:
+    return sorted(range(len(axes)), key=lambda i: axes[i] % len(axes))
 
 
 @primitive

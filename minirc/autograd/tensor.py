@@ -11,6 +11,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,10 @@ class Node:
             g, array = grads[i], x._data
             if not x.requires_grad:
                 grads[i] = None
-            elif type(g) is not np.ndarray or g.shape != array.shape or g.dtype is not array.dtype:
+                continue
+            if type(g) is FunctionType and not g.__code__.co_argcount:  # it was put off until now
+                grads[i] = g = g()
+            if type(g) is not np.ndarray or g.shape != array.shape or g.dtype is not array.dtype:
                 grads[i] = unbroadcast(g, array, self)
         return grads
 
@@ -137,8 +141,6 @@ def unbroadcast(grad: Any, x: Array, node: Node) -> Array:
 
     Broadcasting uses one entry of `x` in many places, so its gradient is the sum over them.
     """
-    if callable(grad) and not grad.__code__.co_argcount:
-        grad = grad()
     if not hasattr(grad, "shape"):
         raise guards.wrong_gradients(node.primitive.name, len(node.inputs), [grad])
     if grad.shape != x.shape:
@@ -185,7 +187,7 @@ def _prepared(
             if is_float16 and primitive.name != "astype":
                 forward = functools.partial(coercion.in_float32, forward)
             break
-    for keyword, value in options.items():
+    for keyword, value in options.items() if options else ():
         if not UNCHANGING.issuperset(map(type, value if type(value) is tuple else [value])):
             options[keyword] = coercion.as_constant(primitive.name, keyword, value)
     return operands, forward

@@ -10,8 +10,9 @@ from hypothesis.extra import numpy as arrays
 
 import minirc
 from minirc import Tensor
-from minirc.autograd.graph import gradients, topological_order
+from minirc.autograd.graph import topological_order
 from minirc.autograd.support.device import to_device
+from minirc.checker import trace
 from minirc.nn.checks.masks import is_inverted, is_like_attention
 from minirc.nn.module import watcher
 
@@ -43,7 +44,7 @@ def checks(*subjects, one_a_case=False):
         def watched(*args, **kwargs):
             ran, gradcheck = set(), minirc.gradcheck
 
-            def spy_on_backward(output, *args):
+            def spy_on_backward(gradients, output, *args):
                 ran.update(x.node.primitive for x in topological_order(output) if x.node)
                 return gradients(output, *args)
 
@@ -56,7 +57,8 @@ def checks(*subjects, one_a_case=False):
                 )
 
             def spy(*args, **kwargs):
-                with mock.patch("minirc.checker.trace.gradients", spy_on_backward):
+                backward = functools.partial(spy_on_backward, trace.gradients)
+                with mock.patch.object(trace, "gradients", backward):
                     token = watcher.set(functools.partial(spy_on_layer, watcher.get()))
                     try:
                         return gradcheck(*args, **kwargs)

@@ -27,6 +27,10 @@ def as_mask(mask: Any, x: Array | None = None) -> Mask:
     return array
 
 
+def keeps_all(mask: Mask) -> bool:
+    return bool(np.count_nonzero(mask) == mask.size)  # for a small mask, quicker than `mask.all()`
+
+
 def as_ids(what: str, ids: Any, count: int) -> Array:
     """`ids` as host integers in 0..count-1. CuPy would wrap a stray one round without a word."""
     array = to_device(ids, "cpu")

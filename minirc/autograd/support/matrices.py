@@ -20,22 +20,22 @@ def on_matrices(product: Product) -> Product:
 
     @wraps(product)
     def matmul(a: Array, b: Array) -> tuple[Array, Any]:
-        if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
+        left, right = a.shape, b.shape
+        if not (left and right) or left[-1] != right[-2 if len(right) > 1 else 0]:
             raise ShapeError(
-                f"matmul got {a.shape} @ {b.shape}, "
-                "expected (..., rows, inner) @ (..., inner, columns)"
+                f"matmul got {left} @ {right}, expected (..., rows, inner) @ (..., inner, columns)"
             )
-        if a.ndim == b.ndim == 2 or (a.ndim > 1 and b.ndim > 2):
+        if len(left) == len(right) == 2 or (len(left) > 1 and len(right) > 2):
             return product(a, b)
-        rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
-        y, backward = product(rows, b[:, None] if b.ndim == 1 else b)
-        shape = y.shape
+        rows = a.reshape(math.prod(left[:-1]), left[-1])
+        y, backward = product(rows, b if len(right) > 1 else b[:, None])
+        shape, batch = y.shape, right[:-2]
 
         def reshaped(grad: Array) -> tuple[Any, Any]:
             grad_a, grad_b = backward(grad.reshape(shape))
-            return lambda: _shaped(grad_a, b.shape[:-2] + a.shape), lambda: _shaped(grad_b, b.shape)
+            return lambda: _shaped(grad_a, batch + left), lambda: _shaped(grad_b, right)
 
-        return y.reshape(b.shape[:-2] + a.shape[:-1] + b.shape[1:][-1:]), reshaped
+        return y.reshape(batch + left[:-1] + right[1:][-1:]), reshaped
 
     return matmul
 

@@ -35,7 +35,7 @@ def takes(**declared: str | Check) -> Callable[[Forward], Forward]:
 
         def check(layer: Any, /, *args: Any, **keywords: Any) -> dict[str, Any]:
             """Refuse the arguments, or return them by name. A fused twin calls this too."""
-            given = dict(zip(names, args, strict=False), **keywords)
+            given = dict(zip(names, args), **keywords)  # noqa: B905 (a keyword would slow it)
             if len(given) < len(args) + len(keywords) or names[0] not in given:
                 forward(layer, *args, **keywords)  # Python says best what is wrong
             sizes = _check_shapes(layer, given, axes) if axes else {}
