@@ -107,8 +107,8 @@ def add_reader(parser: argparse.ArgumentParser) -> None:
         "--model",
         action="append",
         default=[],
-        help="a run folder, a checkpoint, or a DistilBERT as a folder or Hugging Face's owner/name "
-        "(default: the small reader that ships with minirc); repeat it for an ensemble",
+        help="a run folder, a checkpoint, or a BERT or DistilBERT as a folder or Hugging Face's "
+        "owner/name (default: the small reader that ships with minirc); repeat it for an ensemble",
     )
     parser.add_argument(
         "--greedy",

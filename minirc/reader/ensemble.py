@@ -36,7 +36,7 @@ class Ensemble(Answerer):
                 raise InputError(
                     f"{first.name} and {member.name} split a passage into different tokens, so "
                     "their probabilities cannot be averaged. Make an ensemble of readers that "
-                    "minirc trained, or of DistilBERTs with the same tokenizer.json"
+                    "were trained from presets, or of BERTs with the same tokenizer.json"
                 )
 
     @classmethod
