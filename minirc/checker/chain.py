@@ -99,11 +99,12 @@ class Chain:
             # Gradients add up, so only the last value that is used for s has to hold all of it.
             is_total = last_use[uses[0]] == b
             in_sum = _is_sum(place.parent) or (_is_sum(place.node) and not is_total)
+            wanted = uses[:1] if is_total else uses
             if mending := [s for s in uses if self._would_mend(b, s)]:
                 found.append((2 * (place.is_write or self._is_renamed(b)), i, b, mending[0]))
-            elif not in_sum and not set(uses[:1] if is_total else uses) & set(self.holds[b]):
+            elif not in_sum and not set(wanted) & set(self.holds[b]):
                 rank = 2 if place.is_write else self.turns[place] == 1
-                found.append((rank, self._first_wrong(b, uses[0]), b, uses[0]))
+                found.append((rank, self._first_wrong(b, wanted), b, uses[0]))
         ranked = (x[2:] for x in sorted(found, key=lambda x: x[:2]))
         return next((pair for pair in ranked if self._verdict(*pair) == "wrong"), None)
 
@@ -117,11 +118,13 @@ class Chain:
         gain = self.flow(s) - np.vdot(self.arrays[b], self.tangents[s])
         return self.trial.close(self.claimed + gain, self.trial.slope)
 
-    def _first_wrong(self, b: Value, s: Value) -> int:
-        """When b's place first goes wrong. A backward takes the turns of a loop in reverse."""
+    def _first_wrong(self, b: Value, wanted: list[Value]) -> int:
+        """When b's place first holds no gradient, or a wrong one. A mere copy is wrong at once."""
+        places = {s.place for s in wanted}
+        in_step = self.turns[wanted[0].place] == self.turns[b.place]  # unlike a helper, used twice
         for c in (c for c in self.backward if c.place is b.place):
-            turns = {t.turn + c.turn for t in self.holds[c] if t.place is s.place}
-            if c == b or not self.holds[c] or turns - {s.turn + b.turn}:
+            held = [s for s in self.holds[c] if s.place in places or not in_step]
+            if c == b or not held or isinstance(b.place.node, ast.Name):
                 break
         return self.backward.index(c)
 
@@ -159,15 +162,16 @@ class Chain:
     def suspects(self, broken: Value | None) -> list[Place]:
         """The places that are worth editing, the likeliest first."""
         right, places = {b for b in self.backward if self.holds[b]}, self.trial.source.places
-        values = [b for b in self.backward if not self.feeds[b] & right]
-        if broken:  # a helper's fault may lie in its call, which has the same value
-            calls = [b for b in self.backward if not differ(self.arrays[b], self.arrays[broken])]
-            values = [broken, *(b for b in reversed(values) if broken in self.feeds[b]), *calls]
+        cleared = {b.place for b in self.backward if self.feeds[b] & right}
+        values = [b for b in self.backward if b.place not in cleared or b.place.is_write]
+        if broken:
+            values = [broken, *(b for b in reversed(values) if broken in self.feeds[b])]
         lines = [b.place.line for b in (values if broken else values + self.backward)]
-        # Then the forward's lines that serve only the backward, and lines that compute no array.
+        # Then calls of helpers, lines that compute no array, and the forward's that only save one.
+        lines += [p.line for p in places if isinstance(getattr(p.node, "func", None), ast.Name)]
         spare = {s.place.line for s in self.tangents} - {s.place.line for s in self.live}
         seen = {b.place.line for b in self.backward} | {p.line for p in self.in_forward}
-        lines += [p.line for p in places if p.line in spare or p.line not in seen]
+        lines += [p.line for p in places[::-1] if p.line in spare or p.line not in seen]
         places = [p for p in places if p.line in spare or p not in self.in_forward]
         return [p for line in dict.fromkeys(lines) for p in places if p.line == line]
 

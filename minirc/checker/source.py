@@ -126,11 +126,11 @@ class Source:
         """The forward, with its own copy of every helper and of every global that they use."""
         ours = {"__watch__": watch, "__turns__": iter(range(1, 1000))}
         ours |= dict.fromkeys(["breakpoint", "display"], lambda *_, **__: None)
-        copies = {f: FunctionType(edits.get(f, f.watched), {}) for f in self.functions}
-        done: dict[int, Any] = {id(f.original): copy for f, copy in copies.items()}
-        for f, copy in copies.items():
-            done |= {id(x): x for x in f.outside.values() if inspect.ismodule(x)}
+        copies = {f.original: FunctionType(edits.get(f, f.watched), {}) for f in self.functions}
+        done = {id(x): x for f in self.functions for x in f.outside.values() if inspect.ismodule(x)}
+        for f, copy in zip(self.functions, copies.values(), strict=True):
             data = deepcopy((f.outside, f.original.__defaults__, f.original.__kwdefaults__), done)
             outside, copy.__defaults__, copy.__kwdefaults__ = data
-            copy.__globals__.update(outside | ours)
-        return copies[self.functions[0]]
+            helpers = {k: copies.get(x, x) for k, x in outside.items() if inspect.isfunction(x)}
+            copy.__globals__.update(outside | helpers | ours)
+        return copies[self.functions[0].original]
