@@ -1,12 +1,14 @@
 """Habits from Python and PyTorch: each does what one expects of it, or says what to write.
 
-`v *= 0.9` and `p[0] = 1` change a Tensor in place, but only in a `no_grad()` block. Elsewhere, and
-inside any layer that such a block calls, `h += x` means `h = h + x`: it makes a new Tensor, and
-leaves the old one to the graph.
+`v *= 0.9` changes a Tensor in place wherever no gradient is at stake: in a `no_grad()` block, or
+if neither side needs one. Elsewhere, and inside any layer, `h += x` means `h = h + x`: it makes a
+new Tensor, and leaves the old one to the graph.
 """
 
 import copy
 import math
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -41,7 +43,12 @@ def in_place(how: Callable[[Any, Any], Any]) -> Callable[[Any, Operand], Tensor]
     def update(x: Tensor, other: Any) -> Tensor:
         result = how(x, other)
         is_parameter = x.node is None and (x.requires_grad or type(x) is not Tensor)
-        if updating.get() and not recording.get():
+        if recording.get():
+            callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe()))
+            is_in_place = not result.requires_grad and "forward" not in callers
+        else:
+            is_in_place = updating.get()
+        if is_in_place:
             if result.shape != x.shape:
                 raise ShapeError(
                     f"a Tensor of shape {x.shape} cannot hold a result of shape {result.shape} in "

@@ -243,6 +243,24 @@ def test_any_tensor_is_updated_in_place_under_no_grad(device):
     assert [v.tolist() for v in velocities] == [[1.5, 3], [[0.5, 2], [0.5, 2]]]
 
 
+def test_a_tensor_that_needs_no_gradient_is_updated_in_place_anywhere_but_in_a_layer():
+    class Shift(nn.Module):
+        def forward(self, x):
+            x += 1
+            return x
+
+    velocities, p = [minirc.zeros(2)], leaf([1.0, 2.0])
+    for _ in range(2):
+        for v in velocities:
+            v *= 0.5
+            v += p.data
+    assert Shift()(velocities[0]).tolist() == [2.5, 4]
+    total = velocities[0]
+    total += p  # this one has to be recorded
+    assert total.requires_grad
+    assert velocities[0].tolist() == [1.5, 3]
+
+
 ALIASES = {
     "itself": lambda x: x,
     "detach": lambda x: x.detach(),
