@@ -28,6 +28,7 @@ REPLACEMENTS = [  # a pattern in a line, what to try in its place, and the cause
     (r"\b(\w+) (.)= ([^#\n]*[^#\s])", [r"\1 = \3", r"\1 = \1 \2 \3", r"\1 = \1 \2 (\3)"], None),
     (r"\b(sum|mean)\b", ["sum", "mean"], None),
     (r"(?<![\w.])-?\d\b", ["-1", "0", "1", "2", "3"], None),
+    (r"-(?=[\w(])", [""], None),
     (r"[-+*/@]", list("-+*/@"), None),
     (r"in (range\(.*\)):", [r"in reversed(\1):"], None),
     (r"\b(\w+), (\w+)", [r"\2, \1"], None),

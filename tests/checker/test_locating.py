@@ -119,6 +119,19 @@ def test_a_hint_can_leave_the_repair_out():
     assert "**2" not in str(error)
 
 
+@pytest.mark.parametrize(
+    ("line", "repair"),
+    [
+        ("np.add.at(dx, i, -g)", "np.add.at(dx, i, g)"),
+        ("dx[i] += g  # é", "np.add.at(dx, i, g)  # é"),
+    ],
+)
+def test_a_repair_reads_as_one_would_type_it(line, repair):
+    body = f"    dx = 0 * x\n    {line}\n    return dx"
+    code = f"def layer(x, *, i):\n  def backward(g):\n{body}\n  return x[i], backward"
+    assert failure(code, X, i=np.array([0, 2, 2])).repair == repair
+
+
 def test_input_and_result_confused():
     error = failure(TANH.replace("(1 - y)", "(1 - x * x)"), X)
     assert error.repair.endswith("g * (1 - y * y)")
