@@ -13,7 +13,7 @@ from minirc.autograd.further.numeric import sum as sum
 from minirc.errors import InputError, ShapeError
 from minirc.patching import forward_assignments
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The engine and the layers are loaded now, and the rest on first use.
 _LATER = {
