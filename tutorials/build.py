@@ -24,6 +24,7 @@ INSTALL_CELL = FOLDER / "install_cell.py"
 ADDRESS = re.compile(r'(?<=%pip install --quiet )".*"')
 FIRST_CODE_CELL = re.compile(r"(?<=^# %%\n).*?(?=\n+^# %%)", re.MULTILINE | re.DOTALL)
 DIAGRAM = re.compile(r"(?<=\]\()diagram:(\w+)(?=\))")
+CACHES = ("MINIRC_CACHE", "HF_HUB_CACHE")  # a notebook must not depend on what is downloaded
 
 
 def set_address(address: str) -> None:
@@ -62,7 +63,7 @@ def build(lesson: Path) -> None:
         cell.source = DIAGRAM.sub(lambda found: picture(found[1]), cell.source)
     with tempfile.TemporaryDirectory() as empty:
         client = NotebookClient(notebook, record_timing=False, coalesce_streams=True)
-        client.execute(cwd=empty, env=os.environ | {"MINIRC_CACHE": empty})
+        client.execute(cwd=empty, env=os.environ | dict.fromkeys(CACHES, empty))
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook.metadata = nbformat.from_dict({"kernelspec": kernel})
     nbformat.write(notebook, lesson.with_suffix(".ipynb"))
