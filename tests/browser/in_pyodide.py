@@ -12,10 +12,11 @@ import pytest
 
 import minirc
 from minirc.cli import main
-from minirc.course.exercises.catalogue import EXERCISES
+from minirc.course.exercises.assignment import PERSONAL
+from minirc.course.exercises.catalogue import NAMES
 
 DATA = resources.files("minirc_data")
-SOLUTIONS = resources.files("minirc.course.exercises.solutions")
+SOLUTIONS = resources.files("minirc.course.exercises.built_in")
 
 
 @pytest.fixture(autouse=True)
@@ -73,9 +74,18 @@ def test_a_reader_trains_and_resumes(capsys):
 
 
 def test_the_grader_passes_every_solution_and_no_starter(capsys):
-    assert grades(capsys, SOLUTIONS, "--timeout=120") == dict.fromkeys(EXERCISES, "passed")
+    assert grades(capsys, SOLUTIONS, *NAMES, "--timeout=120") == dict.fromkeys(NAMES, "passed")
     main(["exercises", "start", "work"])
-    assert set(grades(capsys, "work", *EXERCISES, "--timeout=120").values()) == {"not started"}
+    assert set(grades(capsys, "work", *NAMES, "--timeout=120").values()) == {"not started"}
+
+
+def test_an_id_gives_the_personal_exercises_that_it_gives_outside_the_browser(capsys):
+    """Here an integer has 32 bits."""
+    assert main(["exercises", "start", "mine", *PERSONAL, "--student=ada"]) == 0
+    for name in PERSONAL:
+        native = Path(__file__).with_name("native") / f"{name}.py"
+        assert Path("mine", f"{name}.py").read_bytes() == native.read_bytes()
+    assert set(grades(capsys, "mine", *PERSONAL, "--timeout=120").values()) == {"not started"}
 
 
 def test_the_grader_stops_a_loop_and_sees_an_edited_helper(capsys):
