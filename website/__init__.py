@@ -1,6 +1,7 @@
 """`./run site`: the lessons, the manual and the lab as static files. See docs/site.md.
 
-pages.py gathers what Sphinx reads, and lab.py writes the lab. building.py runs both, and Sphinx.
+building.py has the steps. pages.py gathers what Sphinx reads, and python.py what runs in a browser.
+The pages' scripts are in static/, and the Python that they call is in in_browser/.
 """
 
 from pathlib import Path

@@ -4,11 +4,14 @@ import argparse
 import sys
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
 
+from minirc.course.grading.authoring import opened
 from minirc.errors import InputError
 from website import SITE
 from website.building import build
+from website.pages import Options
 from website.repository import find_repository
 
 
@@ -39,12 +42,19 @@ def listen(port: int) -> Server:
         ) from error
 
 
+def options(args: argparse.Namespace) -> Options:
+    course = opened(args.course).for_students() if args.course else None
+    return Options(find_repository(args.repository, args.branch), args.instructor, course)
+
+
 def run(args: argparse.Namespace) -> None:
+    if args.only == "serve" and (args.instructor or args.course):
+        raise InputError("--instructor and --course change what is built; leave out `serve`")
     if args.only == "build":
-        return build(find_repository(args.repository, args.branch))
+        return build(options(args))
     with listen(args.port) as server:  # first, so that a taken port waits for no build
         if args.only is None:
-            build(find_repository(args.repository, args.branch))
+            build(options(args))
         elif not (SITE / "index.html").exists():
             raise InputError(f"there is no site in {SITE}; make it with `./run site build`")
         print(f"http://127.0.0.1:{server.server_port}/", flush=True)
@@ -55,6 +65,15 @@ def run(args: argparse.Namespace) -> None:
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="./run site", description=__doc__)
     parser.add_argument("only", nargs="?", choices=["build", "serve"], help="default: both")
+    parser.add_argument(
+        "--instructor", action="store_true", help="keep the key and the rubrics in the guide"
+    )
+    parser.add_argument(
+        "--course",
+        metavar="HANDOUT",
+        type=Path,
+        help="add the exercises of this folder, which `minirc exercises publish` wrote",
+    )
     parser.add_argument(
         "--repository",
         metavar="OWNER/NAME",

@@ -13,8 +13,8 @@ from minirc.course.walkthrough.steps import lesson
 from minirc.errors import InputError
 from website import BUILD, ROOT, SITE, downloads, pages
 from website.lab import write_lab
-from website.python import write_python
-from website.repository import Repository
+from website.lessons import lesson_files, lessons
+from website.python import write_python, write_wheel
 
 SOURCE = BUILD / "site-source"
 # For the pages that Sphinx does not make. Its theme stores the visitor's choice as "mode".
@@ -27,23 +27,25 @@ try {
 """
 
 
-def build(repository: Repository | None) -> None:
-    if not all(map(find_spec, ["myst_nb", "sphinx_book_theme"])):
-        raise InputError('Sphinx is missing; in the minirc checkout, run `pip install ".[site]"`')
+def build(options: pages.Options) -> None:
+    if not all(map(find_spec, ["myst_nb", "sphinx_book_theme", "setuptools"])):
+        raise InputError('the site extra is missing; in the checkout, run `pip install ".[site]"`')
     mathjax = downloads.from_npm(downloads.MATHJAX)
-    if repository is None:
+    if options.repository is None:
         _say("No repository on GitHub is known, so no lesson links to Colab. See --repository.")
     for folder in (SOURCE, SITE):
         shutil.rmtree(folder, ignore_errors=True)
 
-    python = write_python(SOURCE / "extra")
-    write_lab(SOURCE / "extra" / "lab", python)
-    walkthrough = as_page(lesson(walk()))
-    _write({"extra/walkthrough.html": walkthrough.encode()} | pages.gather(repository))
-    _write({"extra/_static/editor.js": downloads.editor()})
-    for page in (SOURCE / "extra/walkthrough.html", SOURCE / "extra/lab/index.html"):
+    extra = SOURCE / "extra"  # what goes into the site as it is
+    python = write_python(extra, options.course)
+    write_lab(extra / "lab", python)
+    _write(pages.gather(options, python, write_wheel(extra)))
+    _write(
+        {"extra/walkthrough.html": _walkthrough(), "extra/_static/editor.js": downloads.editor()}
+    )
+    for page in (extra / "walkthrough.html", extra / "lab/index.html"):
         page.write_bytes(page.read_bytes().replace(b"</head>", THEME + b"</head>", 1))
-    _write({f"extra/tutorials/{path.name}": path.read_bytes() for path in pages.lessons()})
+    _write({f"extra/tutorials/{name}": x for path in lessons() for name, x in lesson_files(path)})
     for name in ("es5/tex-svg-full.js", "LICENSE"):
         _write({f"extra/_static/mathjax/{Path(name).name}": (mathjax / name).read_bytes()})
 
@@ -51,7 +53,7 @@ def build(repository: Repository | None) -> None:
     try:
         run_sphinx(SOURCE, SITE)
     finally:  # a site with a broken link can still be looked at
-        shutil.copytree(SOURCE / "extra", SITE, dirs_exist_ok=True)  # over the stand-in pages too
+        shutil.copytree(extra, SITE, dirs_exist_ok=True)  # over the stand-in pages too
         if (SITE / "README.html").exists():
             shutil.copy(SITE / "README.html", SITE / "index.html")
     _say(f"The site is in {SITE}.")
@@ -68,6 +70,13 @@ def run_sphinx(source: Path, out: Path) -> None:
     if done.returncode:
         problems = done.stderr.replace(f"{source}{os.sep}", "").strip()
         raise InputError(f"these pages need fixing:\n{problems}")
+
+
+def _walkthrough() -> bytes:
+    """With a link to the site at the foot of each screen."""
+    page = as_page(lesson(walk())).replace("<nav>", '<nav><a href="index.html">minirc</a>')
+    style = "<style>nav { grid-template-columns: auto minmax(0, 1fr) auto minmax(0, 1fr) }</style>"
+    return page.replace("</head>", f"{style}\n</head>", 1).encode()
 
 
 def _write(files: dict[str, bytes]) -> None:

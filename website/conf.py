@@ -13,6 +13,7 @@ add_module_names = False
 toc_object_entries_show_parents = "hide"
 
 nb_execution_mode = "off"  # the notebooks hold their outputs
+nb_code_prompt_show, nb_code_prompt_hide = "Output, once you have predicted it", "Output"
 myst_enable_extensions = ["dollarmath"]
 myst_dmath_double_inline = True
 myst_heading_anchors = 6
@@ -27,11 +28,13 @@ html_theme_options = {
     "use_fullscreen_button": False,
     "footer_content_items": [],
     "navbar_persistent": [],  # the sidebar has the search field
+    "enable_search_shortcuts": False,  # or a / in an editor would leave it
     "search_bar_text": "Search the course",
 }
 html_context = {"default_mode": "auto"}  # dark where the system is
 html_static_path = ["static"]
-html_css_files = ["site.css"]
+html_css_files = ["site.css", "coding.css"]
+html_js_files = [("site.js", {"defer": "defer"})]
 html_favicon = "static/icon.svg"
 html_copy_source = False
 html_use_index = html_domain_indices = False

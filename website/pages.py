@@ -4,21 +4,29 @@ Each file keeps its path, so the links that work in the checkout work on the sit
 x.py becomes the page x.py.md, which Sphinx finds under the name x.py.
 """
 
-import json
 import posixpath
 import re
-from pathlib import Path
+from dataclasses import dataclass
 
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer, TextLexer
 
-from website import ROOT
-from website.reference import reference_pages
+from minirc.course.exercises.assignment import Assignment
+from website import ROOT, glossary
+from website.coding import Exercises, backward_page
+from website.lessons import lesson_page, lessons
+from website.markdown import under_the_title
+from website.python import Python
+from website.reference import reference_entries, reference_pages
 from website.repository import Repository
 
 # In Markdown, and in the reference's HTML links to a line of source.
 LINK = re.compile(r'\]\(([^)#:\s]+)[)#]|href="([^"]+)\.html#line-')
+# What the instructor's guide has that students should not find.
+KEY = re.compile(r"(?ms)^(## The key\n).*?(?=^## |\Z)")
+RUBRIC = re.compile(r"(?m)^\| Points \| For \|\n(\|.*\n)+")
+WITHHELD = "is only in minirc's checkout, and on a site that is built with `--instructor`."
 PICTURES = (".png", ".jpg", ".svg")
 # Sphinx lists and searches only its own pages, so one stands in for each of these.
 TOOLS = {
@@ -26,21 +34,31 @@ TOOLS = {
     "walkthrough.md": "# Open the walkthrough\n\nAttention on six words, number by number.",
 }
 BUTTONS = {  # under the title of these pages
-    "README.md": ["[Start the course](tutorials/README.md)", *map("[]({})".format, TOOLS)],
+    "README.md": [
+        "[Start the course](tutorials/README.md)",
+        *map("[]({})".format, ["exercises.md", *TOOLS]),
+    ],
+    "docs/exercises.md": ["[](../exercises.md)"],
+    "docs/gradcheck.md": ["[](../backward.md)"],
     "docs/lab.md": ["[](../lab/index.md)"],
     "docs/walkthrough.md": ["[](../walkthrough.md)"],
 }
 
 
-def lessons() -> list[Path]:
-    return sorted(ROOT.glob("tutorials/[0-9]*.ipynb"))
+@dataclass(frozen=True)
+class Options:
+    repository: Repository | None = None
+    instructor: bool = False  # whether the guide has its key
+    course: Assignment | None = None  # the students' copy
 
 
-def gather(repository: Repository | None) -> dict[str, bytes]:
+def gather(options: Options, python: Python, wheel: str) -> dict[str, bytes]:
     """Each file's content, by its path. A link to a missing file is left for Sphinx to report."""
-    reference = reference_pages()
-    sections = _sections(list(reference))
-    made, files = TOOLS | reference, {}
+    entries, exercises = reference_entries(), Exercises(options.course, python)
+    reference = reference_pages(entries)
+    coding = {"exercises.md": exercises.page(lessons()), "backward.md": backward_page(python)}
+    sections = _sections([*coding, *TOOLS], list(reference))
+    made, files = coding | TOOLS | reference, {}
     waiting = ["README.md", *(name for names in sections.values() for name in names)]
     seen = set(waiting)
     for name in waiting:  # it grows as links are found
@@ -54,26 +72,30 @@ def gather(repository: Repository | None) -> dict[str, bytes]:
         if path.suffix not in (".md", ".ipynb"):
             files[f"{name}.md"] = _source_page(name, text).encode()
             continue
+        if path.suffix == ".ipynb":
+            text = lesson_page(path, exercises, options.repository, wheel)
+        elif name.startswith("tutorials/guide/"):
+            text = _guide_page(text, with_key=options.instructor)
+        elif name == "docs/glossary.md":
+            text = glossary.linked(text, entries)
+        elif name in BUTTONS:
+            text = under_the_title(text, BUTTONS[name])
         waiting += sorted(set(_links(name, text)) - seen)
         seen.update(waiting)
-        if path.suffix == ".ipynb":
-            text = _lesson_page(name, text, repository)
-        elif name in BUTTONS:
-            text = _under_the_title(text, BUTTONS[name])
         files[name] = text.encode()
 
     files["README.md"] += _navigation(sections).encode()
     return files
 
 
-def _sections(reference: list[str]) -> dict[str, list[str]]:
+def _sections(tools: list[str], reference: list[str]) -> dict[str, list[str]]:
     """The sidebar. The manual's pages come in the order of the README's table."""
     table = (ROOT / "README.md").read_text("utf-8").split("\n## Docs\n")[1]
     rows = "\n".join(re.findall(r"(?m)^\|.*", table))
     course = [ROOT / "tutorials/README.md", *lessons()]
     guide = sorted(ROOT.glob("tutorials/guide/*.md"), key=lambda path: path.name)  # README first
     return {
-        "In your browser": list(TOOLS),
+        "In your browser": tools,
         "Lessons": [path.relative_to(ROOT).as_posix() for path in course],
         "For instructors": [path.relative_to(ROOT).as_posix() for path in guide],
         "Manual": [name for name in _links("README.md", rows) if not name.startswith("tutorials/")],
@@ -95,26 +117,13 @@ def _links(name: str, text: str) -> list[str]:
     return list(dict.fromkeys(posixpath.normpath(posixpath.join(folder, t)) for t in targets))
 
 
-def _under_the_title(text: str, buttons: list[str], note: str = "") -> str:
-    title, _, rest = text.partition("\n")
-    return f'{title}\n\n<div class="buttons">\n\n{" ".join(buttons)}\n\n</div>\n\n{note}\n{rest}'
-
-
-def _lesson_page(name: str, text: str, repository: Repository | None) -> str:
-    """The notebook, with links to download it and to open it in Colab."""
-    notebook = json.loads(text)
-    buttons = [f'<a href="{posixpath.basename(name)}" download>Download the notebook</a>']
-    if repository is None:
-        note = "For Colab, download it and upload it there. "
-        note += "[Running a lesson](README.md#running-a-lesson) says how it finds minirc."
-    else:
-        buttons.append(f"[Open in Colab]({repository.in_colab(name)})")
-        note = f"If minirc is missing there, first run `%pip install {repository.for_pip}`."
-        note *= '--quiet ".."' in (ROOT / "tutorials/install_cell.py").read_text("utf-8")
-    first = notebook["cells"][0]
-    note = note and f'<div class="running">\n\n{note}\n\n</div>\n'
-    first["source"] = _under_the_title("".join(first["source"]), buttons, note)
-    return json.dumps(notebook)
+def _guide_page(text: str, with_key: bool) -> str:
+    """The search finds it by the words that instructors use, whichever the page itself uses."""
+    if not with_key:
+        text = RUBRIC.sub(f"The rubric {WITHHELD}\n", KEY.sub(f"\\1\nThe key {WITHHELD}\n\n", text))
+    homework = "```{index} ! homework\n```\n"
+    text, found = re.subn(r"(?im)^(?=## .*assignment)", homework, text, count=1)
+    return "```{index} ! syllabus\n```\n" + ("" if found else homework) + text
 
 
 def _source_page(name: str, text: str) -> str:

@@ -1,12 +1,17 @@
-"""Python for a visitor's browser: one folder with Pyodide, NumPy and minirc, for all the pages."""
+"""minirc for a visitor: a folder with Pyodide and NumPy for the browser, and a wheel for pip."""
 
 import hashlib
 import io
+import shutil
+import subprocess
+import sys
+import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
+from minirc.course.exercises.assignment import MANIFEST, Assignment
 from website import ROOT, downloads
 
 # Not every web server knows that .mjs is JavaScript, so these two get other names.
@@ -28,20 +33,18 @@ class Python:
         return {"address": f"{self.folder}/worker.js?{query}", "bytes": size}
 
 
-def write_python(site: Path) -> Python:
+def write_python(site: Path, course: Assignment | None) -> Python:
     pyodide = downloads.from_npm(downloads.PYODIDE)
     files = {name: (pyodide / name).read_bytes() for name in FETCHED}
     files |= {name: (pyodide / original).read_bytes() for name, original in MODULES.items()}
     files["worker.js"] = (ROOT / "website/worker.js").read_bytes()
-    files["models.zip"] = _zipped({"minirc_data": ROOT / "data"}, models=True)
-    files["packages.zip"] = _zipped(
-        {
-            "": downloads.wheels("tqdm", "charset-normalizer"),
-            "minirc": ROOT / "minirc",
-            "minirc_data": ROOT / "data",
-            "website/in_browser": ROOT / "website/in_browser",
-        }
-    )
+    packages = _files(downloads.wheels("tqdm", "charset-normalizer"), "")
+    packages |= _files(ROOT / "minirc", "minirc") | _files(ROOT / "data", "minirc_data")
+    packages |= _files(ROOT / "website/in_browser", "website/in_browser")
+    if course is not None:
+        packages[f"website/in_browser/{MANIFEST}"] = course.as_json().encode()
+    models = {name: packages.pop(name) for name in [*packages] if name.endswith(".safetensors")}
+    files |= {"packages.zip": _zipped(packages), "models.zip": _zipped(models)}
 
     # The folder is named after its contents, so a browser's cache never mixes two versions.
     folder = f"python/{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}"
@@ -51,14 +54,30 @@ def write_python(site: Path) -> Python:
     return Python(folder, {name: len(content) for name, content in files.items()})
 
 
-def _zipped(folders: dict[str, Path], models: bool = False) -> bytes:
-    """These packages without the models' weights, or the weights alone."""
+def write_wheel(site: Path) -> str:
+    """minirc for pip, which a downloaded notebook installs. Returns its path within the site."""
+    with tempfile.TemporaryDirectory() as copy:  # in the checkout, old files in build/ would get in
+        for name in ("minirc", "data"):
+            shutil.copytree(ROOT / name, Path(copy, name))
+        for name in ("pyproject.toml", "setup.cfg", "README.md", "LICENSE"):
+            shutil.copy(ROOT / name, copy)
+        pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation"]
+        subprocess.run([*pip, "--no-index", "--wheel-dir", site / "wheel", copy], check=True)
+    [wheel] = site.glob("wheel/*.whl")
+    return f"wheel/{wheel.name}"
+
+
+def _files(folder: Path, package: str) -> dict[str, bytes]:
+    paths = {Path(package, file.relative_to(folder)): file for file in sorted(folder.rglob("*"))}
+    return {
+        path.as_posix(): file.read_bytes()
+        for path, file in paths.items()
+        if file.is_file() and NOT_NEEDED.isdisjoint(path.parts)
+    }
+
+
+def _zipped(files: dict[str, bytes]) -> bytes:
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for package, folder in folders.items():
-            for file in sorted(folder.rglob("*")):
-                path = Path(package, file.relative_to(folder))
-                is_wanted = (file.suffix == ".safetensors") == models
-                if file.is_file() and is_wanted and NOT_NEEDED.isdisjoint(path.parts):
-                    entry = zipfile.ZipInfo(path.as_posix())  # with a fixed date
-                    archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED)
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # undated
     return packed.getvalue()

@@ -6,35 +6,57 @@ A docstring is plain text, with `code` in backticks. Its equations are laid out 
 import importlib
 import inspect
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from website import ROOT
+from website.markdown import plain
 
 FULL_LINE = 75  # prose is wrapped at 100 columns, so a shorter line was broken on purpose
 
 
-def reference_pages() -> dict[str, str]:
-    """Markdown, by its path. The modules are those in a heading or at the start of a row."""
+class Entry(NamedTuple):
+    module: str
+    name: str
+    value: Any
+
+    @property
+    def file(self) -> str | None:
+        """Where a function or class of minirc's is defined."""
+        return _path(self.value) if _home(self.value).startswith("minirc") else None
+
+
+def reference_entries() -> list[Entry]:
+    """The modules are those in a heading of docs/api.md, or at the start of a row."""
     manual = (ROOT / "docs/api.md").read_text("utf-8")
     leads = " ".join(re.findall(r"(?m)^(?:## |\| )([^|\n]*)", manual))
     mentioned = set(re.findall(r"\w+", " ".join(re.findall("`(.*?)`", manual))))
-    modules = map(importlib.import_module, re.findall(r"`(minirc(?:\.\w+)*)`", leads))
-    return {f"reference/{m.__name__}.md": "\n\n".join(_page(m, mentioned)) for m in modules}
+    entries = []
+    for home in dict.fromkeys(re.findall(r"`(minirc(?:\.\w+)*)`", leads)):
+        module = importlib.import_module(home)
+        own = {name for name in mentioned if _home(getattr(module, name, None)).startswith(home)}
+        for name in sorted(own.union(getattr(module, "__all__", [])), key=str.lower):
+            if not inspect.ismodule(value := getattr(module, name)):
+                entries.append(Entry(home, name, value))
+    return entries
 
 
-def _page(module: ModuleType, mentioned: set[str]) -> Iterator[str]:
-    yield f"# {module.__name__}"
-    yield f"```{{py:module}} {module.__name__}\n```"
-    yield as_markdown(module.__doc__)
-    yield "[The Python API](../docs/api.md) groups the names by topic. Only those are supported."
-    own = {n for n in mentioned if _home(getattr(module, n, None)).startswith(module.__name__)}
-    for name in sorted(own.union(getattr(module, "__all__", [])), key=str.lower):
-        if not inspect.ismodule(value := getattr(module, name)):
-            yield _entry(name, value)
+def reference_pages(entries: list[Entry]) -> dict[str, str]:
+    """Markdown, by its path."""
+    modules = groupby(entries, key=lambda entry: entry.module)
+    return {f"reference/{name}.md": "\n\n".join(_page(name, own)) for name, own in modules}
+
+
+def _page(module: str, entries: Iterable[Entry]) -> Iterator[str]:
+    yield f"# {module}"
+    yield f"```{{py:module}} {module}\n```"
+    yield as_markdown(sys.modules[module].__doc__)
+    yield "[The Python API](../docs/api.md) lists the supported names by topic."
+    yield from (_entry(entry.name, entry.value) for entry in entries)
 
 
 def _entry(name: str, value: Any) -> str:
@@ -69,6 +91,11 @@ def _home(value: object) -> str:
     return getattr(value, "__module__", None) or ""
 
 
+def _path(value: Any) -> str:
+    file = Path(inspect.getfile(inspect.unwrap(value)))
+    return "minirc/" + file.as_posix().rpartition("/minirc/")[2]
+
+
 def _is_exported(kind: type) -> bool:
     """Whether the class is a public one, with an entry of its own."""
     package = importlib.import_module(".".join(_home(kind).split(".")[:2]))
@@ -91,9 +118,8 @@ def _parameters(value: Any) -> str:
 def _description(value: Any) -> str:
     """Its docstring, and a link to its first line."""
     value = inspect.unwrap(value)
-    file, (_, line) = Path(inspect.getfile(value)), inspect.getsourcelines(value)
-    path = "minirc/" + file.as_posix().rpartition("/minirc/")[2]
-    link = f'<p class="source"><a href="../{path}.html#line-{line}">Source</a></p>'
+    _, line = inspect.getsourcelines(value)
+    link = f'<p class="source"><a href="../{_path(value)}.html#line-{line}">Source</a></p>'
     docstring = value.__doc__ or ""
     is_generated = docstring.startswith(f"{value.__name__}(") and inspect.isclass(
         value
@@ -109,6 +135,6 @@ def as_markdown(docstring: str | None) -> str:
             blocks.append(f"```text\n{paragraph}\n```")
         else:  # outside backticks, no sign is markup
             parts = re.split("(`.*?`)", paragraph.replace("\n", " "))
-            parts[::2] = [re.sub(r"[!-/:-@[-`{-~]", r"\\\g<0>", part) for part in parts[::2]]
+            parts[::2] = map(plain, parts[::2])
             blocks.append("".join(parts))
     return "\n\n".join(blocks)

@@ -15,6 +15,7 @@ import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -39,7 +40,7 @@ FIREFOX_SETTINGS = {
 }
 KEYS = {"Tab": 4, "Enter": 7, "Space": 13, "PageUp": 14, "PageDown": 15, "End": 16, "Home": 17}
 KEYS |= {"ArrowLeft": 18, "ArrowUp": 19, "ArrowRight": 20, "ArrowDown": 21, "Backspace": 3}
-KEYS |= {"Escape": 12}
+KEYS |= {"Escape": 12, "Shift": 8, "Control": 9}
 FINDERS = (
     "const $ = (s) => document.querySelector(s), $$ = (s) => [...document.querySelectorAll(s)];"
 )
@@ -101,6 +102,16 @@ class Tab:
             "['input', 'change'].map((kind) => e.dispatchEvent(new Event(kind))))"
         )
 
+    def paste(self, editor, text):
+        """In the place of all that a CodeMirror editor holds."""
+        self.focus(f"{editor} .cm-content")
+        self.press("Control+a")
+        clipboard = f"{{getData: (kind) => kind === 'text/plain' ? {json.dumps(text)} : ''}}"
+        event = (
+            f"Object.assign(new Event('paste', {{bubbles: true}}), {{clipboardData: {clipboard}}})"
+        )
+        self.js(f"document.activeElement.dispatchEvent({event})")
+
     def back(self):
         """To an earlier state of the same page."""
         self.js("await new Promise((go) => { onpopstate = () => setTimeout(go); history.back() })")
@@ -109,14 +120,16 @@ class Tab:
 class ChromiumTab(Tab):
     theme = "light"
 
-    def __init__(self, browser, density=1):
-        self.page, self.errors = browser.new_page(device_scale_factor=density), []
-        self.page.on("pageerror", lambda error: self.errors.append(error))
-        self._evaluate, self.close, self.reload = (
-            self.page.evaluate,
-            self.page.close,
-            self.page.reload,
+    def __init__(self, browser, density=1, beside=None):
+        """A tab `beside` another shares its storage."""
+        self.context = (
+            beside.context if beside else browser.new_context(device_scale_factor=density)
         )
+        self.page, self.errors = self.context.new_page(), []
+        self.page.on("pageerror", lambda error: self.errors.append(error))
+        self._evaluate, self.reload = self.page.evaluate, self.page.reload
+        self.close = self.page.close if beside else self.context.close
+        self.activate, self.before_scripts = self.page.bring_to_front, self.page.add_init_script
         self.move, self.leave_back = self.page.mouse.move, self.page.go_back
 
     def open(self, url):
@@ -138,9 +151,13 @@ class ChromiumTab(Tab):
         for key in keys:
             self.page.keyboard.press(key)
 
+    def upload(self, selector, path):
+        self.page.set_input_files(selector, path)
+
     def download(self, selector, nth=0):
-        with self.page.expect_download() as started:
+        with self.page.expect_download(timeout=120_000) as started:
             self.click(selector, nth)
+        self.downloaded = started.value.suggested_filename
         return Path(started.value.path()).read_bytes()
 
     def screenshot(self, path):
@@ -150,7 +167,8 @@ class ChromiumTab(Tab):
 class FirefoxTab(Tab):
     theme = "dark"
 
-    def __init__(self, firefox, density=1):
+    def __init__(self, firefox, density=1, beside=None):
+        """All tabs share their storage."""
         self.firefox, self.density = firefox, density
         self.context = firefox.send("browsingContext.create", type="tab")["context"]
         self.errors = firefox.errors
@@ -187,6 +205,15 @@ class FirefoxTab(Tab):
     def close(self):
         self._send("browsingContext.close")
 
+    def activate(self):
+        self._send("browsingContext.activate")
+
+    def before_scripts(self, code):
+        function = f"() => {{ {code} }}"
+        self.firefox.send(
+            "script.addPreloadScript", functionDeclaration=function, contexts=[self.context]
+        )
+
     def resize(self, width, height):
         viewport = {"width": width, "height": height}
         self._send("browsingContext.setViewport", viewport=viewport, devicePixelRatio=self.density)
@@ -201,18 +228,25 @@ class FirefoxTab(Tab):
 
     def press(self, *keys):
         for key in keys:
-            value = chr(0xE000 + KEYS[key]) if key in KEYS else key
-            self._act("key", *({"type": kind, "value": value} for kind in ("keyDown", "keyUp")))
+            held = re.split(r"(?<=.)\+", key)  # as in "Control+Enter"
+            values = [chr(0xE000 + KEYS[name]) if name in KEYS else name for name in held]
+            downs = [{"type": "keyDown", "value": value} for value in values]
+            self._act("key", *downs, *(down | {"type": "keyUp"} for down in reversed(downs)))
+
+    def upload(self, selector, path):
+        locator = {"type": "css", "value": selector}
+        [node] = self._send("browsingContext.locateNodes", locator=locator)["nodes"]
+        self._send("input.setFiles", element={"sharedId": node["sharedId"]}, files=[str(path)])
 
     def download(self, selector, nth=0):
         self.click(selector, nth)
-        for _ in range(300):
+        for _ in range(2400):
             time.sleep(0.05)
             files = list(self.firefox.downloads.iterdir())
             if len(files) == 1 and files[0].suffix != ".part" and files[0].stat().st_size:
-                content = files[0].read_bytes()
+                content, self.downloaded = files[0].read_bytes(), files[0].name
                 files[0].unlink()
-                self._send("browsingContext.activate")
+                self.activate()
                 return content
         raise AssertionError("nothing was downloaded")
 
@@ -238,29 +272,32 @@ class Firefox:
 
 
 @contextmanager
-def chromium():
-    """Gives a function that opens a tab."""
+def chromium(profile=None):
+    """Gives a function that opens a tab. The browser keeps its storage in a `profile` folder."""
     api, program = pytest.importorskip("playwright.sync_api"), shutil.which("chromium")
     if program is None:
         pytest.skip("chromium is not on PATH")
     with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
+        with_profile = partial(playwright.chromium.launch_persistent_context, profile)
+        browser = (with_profile if profile else playwright.chromium.launch)(
             executable_path=program,
             chromium_sandbox=not (hasattr(os, "geteuid") and os.geteuid() == 0),
             ignore_default_args=["--hide-scrollbars"],
             args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
         )
-        yield partial(ChromiumTab, browser)
+        shared = SimpleNamespace(context=browser) if profile else None
+        yield partial(ChromiumTab, browser, beside=shared)
         browser.close()
 
 
 @contextmanager
-def firefox():
+def firefox(profile=None):
     client = pytest.importorskip("websockets.sync.client")
     if (program := shutil.which("firefox-esr") or shutil.which("firefox")) is None:
         pytest.skip("firefox is not on PATH")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        downloads, log = Path(profile, "downloads"), Path(profile, "log")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        profile = profile or temporary
+        downloads, log = Path(temporary, "downloads"), Path(temporary, "log")
         downloads.mkdir()
         settings = FIREFOX_SETTINGS | {"browser.download.dir": str(downloads)}
         lines = [f"user_pref({json.dumps(k)}, {json.dumps(v)});" for k, v in settings.items()]

@@ -47,23 +47,30 @@ class Host(SimpleHTTPRequestHandler):
 
 
 @contextmanager
-def visit(new_tab, missing=(), before_sending=lambda path: None, folder=SITE):
-    """A tab. A script's error fails the test, as does a request for any file but the site's."""
+def serving(missing=(), before_sending=lambda path: None, folder=SITE):
+    """A request for any file but the site's fails the test."""
     assert (folder / "index.html").exists(), "run `./run site build` first"
     with Server(("127.0.0.1", 0), partial(Host, directory=folder)) as server:
         vars(server).update(missing=missing, before_sending=before_sending, folder=folder)
         server.asked, server.faults = [], []
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        server.site = f"http://127.0.0.1:{server.server_port}{PATH}"
         try:
-            tab = new_tab()
-            tab.site = f"http://127.0.0.1:{server.server_port}{PATH}"
-            tab.server, tab.asked = server, server.asked
-            try:
-                yield tab
-            finally:
-                tab.close()
+            yield server
         finally:
             server.shutdown()
     assert server.asked
     assert not server.faults
+
+
+@contextmanager
+def visit(new_tab, **options):
+    """A tab, and a server with these options. A script's error fails the test."""
+    with serving(**options) as server:
+        tab = new_tab()
+        tab.server, tab.site, tab.asked = server, server.site, server.asked
+        try:
+            yield tab
+        finally:
+            tab.close()
     assert not tab.errors

@@ -21,7 +21,7 @@ const LOOK = EditorView.theme({
     border: "1px solid light-dark(#aab4be, #56606b)",
     color: "light-dark(#1b1f24, #eef2f6)",
     background: "light-dark(white, #14181d)",
-    fontSize: "13px",
+    fontSize: "12px",
   },
   "&.cm-focused": { outline: "2px solid light-dark(#1f66a8, #7db9f0)" },
   ".cm-scroller": { overflow: "auto", fontFamily: "ui-monospace, Menlo, Consolas, monospace" },
@@ -59,11 +59,11 @@ export class Editor {
   constructor(parent, { text, label, onChange, onRun, firstLine = 1 }) {
     this.firstLine = firstLine;
     const extensions = [
-      keymap.of([{ key: "Mod-Enter", run: () => (onRun?.(), true) }, { key: "Ctrl-Enter", run: () => (onRun?.(), true) }]),
+      keymap.of(["Ctrl-Enter", "Meta-Enter"].map((key) => ({ key, run: () => (onRun?.(), true) }))),
       keymap.of([indentWithTab, ...defaultKeymap, ...historyKeymap]),
       lineNumbers({ formatNumber: (number) => `${number + this.firstLine - 1}` }),
       [history(), pythonLanguage, indentUnit.of("    "), EditorState.tabSize.of(4), indentOnInput(), bracketMatching()],
-      [syntaxHighlighting(COLOURS), LOOK, marked],
+      [syntaxHighlighting(COLOURS), LOOK, EditorView.lineWrapping, marked],
       EditorView.contentAttributes.of({ "aria-label": label, "aria-description": KEYS }),
       EditorView.updateListener.of(({ docChanged, transactions }) => {
         if (docChanged && !transactions.some((change) => change.annotation(byThePage))) onChange?.(this.text);
