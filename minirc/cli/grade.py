@@ -30,7 +30,7 @@ def grade_class(args: argparse.Namespace, course: Assignment, left_out: Sequence
         raise InputError(
             f"grades are written as CSV; give --out a name such as {args.out.stem}.csv"
         )
-    feedback, summary, filled, kept = reports.beside(args.out)
+    feedback, summary, filled, kept = ours = reports.beside(args.out)
     for path in (args.out, summary, filled, kept):
         check_writable(path, [args.submissions, args.gradebook, args.marks])
     if args.column and not args.gradebook:
@@ -39,9 +39,7 @@ def grade_class(args: argparse.Namespace, course: Assignment, left_out: Sequence
     if args.marks and not (course.written or course.late):
         raise InputError("--marks needs a [written] part to be graded, or [late] in course.toml")
     sheet = marks.Marks(args.marks, course) if args.marks else None
-    handed_in, strays = submissions.of_class(
-        args.submissions, [args.out, *reports.beside(args.out)]
-    )
+    handed_in, strays = submissions.of_class(args.submissions, [args.out, *ours])
     found = [versions.found_in(submission, course) for submission in handed_in]
     course, notes = _as_handed_in(args, course, {name for answers in found for name in answers})
     notes += [f"{x} is not counted, since the names or weeks given leave it out." for x in left_out]

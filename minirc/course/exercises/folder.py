@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -116,12 +117,10 @@ def planned(
 def carried_out(
     plans: Sequence[Task | Grade], limits: Limits, cwd: Path | None = None
 ) -> Iterator[Grade]:
-    grades = supervisor.run([plan for plan in plans if isinstance(plan, Task)], limits, cwd)
-    try:
+    tasks = [plan for plan in plans if isinstance(plan, Task)]
+    with closing(supervisor.run(tasks, limits, cwd)) as grades:
         for plan in plans:
             grade = next(grades) if isinstance(plan, Task) else plan
             if isinstance(plan, Task) and plan.untouched and grade.status == "wrong":
                 grade = graded(plan.exercise, [replace(grade.failed[0], status="not started")])
             yield grade
-    finally:
-        grades.close()

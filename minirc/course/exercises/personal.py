@@ -127,8 +127,11 @@ class Dice:
     def pick(self, options: Sequence[Item]) -> Item:
         return options[self.below(len(options))]
 
-    def step(self, formulas: Sequence[str], y: int, v: int = 0) -> Step:
-        return Step(self.pick(formulas), y - 1, v, y, self.pick(range(110, 200)) / 100)
+    def step(self, formulas: Sequence[str], earlier: list[Step], v: int = 0) -> Step:
+        """The next step, with a formula that no earlier one has."""
+        unused = [f for f in formulas if f not in (step.formula for step in earlier)]
+        u = len(earlier)
+        return Step(self.pick(unused), u, v, u + 1, self.pick(range(110, 200)) / 100)
 
     def numbers(self, *shape: int) -> Array:
         return np.random.RandomState(self.below()).uniform(-1.5, 1.5, shape).round(2)
@@ -183,10 +186,9 @@ def generated(name: str, key: str, student: str) -> Exercise:
 
 def derive_steps(key: str, student: str) -> list[Step]:
     dice, steps = Dice("steps", key, plain(student)), list[Step]()
-    for y, formulas in enumerate(dice.pick([(BENDS, ROWS, BENDS), (ROWS, BENDS, ROWS)]), 1):
-        steps.append(dice.step([f for f in formulas if f not in (s.formula for s in steps)], y))
-    steps.append(dice.step(JOINS, 4, v=dice.pick([0, 1, 2])))
-    return [*steps, dice.step([f for f in BENDS if f not in (s.formula for s in steps)], 5)]
+    for formulas in (*dice.pick([(BENDS, ROWS, BENDS), (ROWS, BENDS, ROWS)]), JOINS, BENDS):
+        steps.append(dice.step(formulas, steps, v=dice.pick([0, 1, 2]) if formulas is JOINS else 0))
+    return steps
 
 
 def _step_by_step(steps: list[Step], inputs: list[list[Array]]) -> list[Part]:
@@ -212,8 +214,8 @@ def _step_by_step(steps: list[Step], inputs: list[list[Array]]) -> list[Part]:
 
 def _faulty_layer(dice: Dice) -> tuple[list[Step], str]:
     steps: list[Step] = []
-    for y in range(1, 6):
-        steps.append(dice.step([f for f in LAYERS if f not in (s.formula for s in steps)], y))
+    for _ in range(5):
+        steps.append(dice.step([*LAYERS], steps))
     rules = {step: LAYERS[step.formula] for step in reversed(steps)}
     culprit = dice.pick(steps)
     old, new = dice.pick([bug for bug in BUGS if bug[0] in rules[culprit]])

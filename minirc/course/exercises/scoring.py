@@ -100,10 +100,6 @@ def graded(exercise: Exercise, outcomes: Sequence[Outcome]) -> Grade:
     return Grade(exercise.name, list(zip(exercise.parts, kept, strict=True)))
 
 
-def is_complete(exercise: Exercise, outcomes: Sequence[Outcome]) -> bool:
-    return len(outcomes) == len(exercise.parts) or any(outcome.ends for outcome in outcomes)
-
-
 def out_of_time(seconds: float, text: str, line: int) -> Outcome:
     """`line` was running in the file's `text`; 0 if that is not known."""
     hint = f"Stopped after {seconds:g} s. Is there a loop or a wait that never ends?"

@@ -25,14 +25,7 @@ from typing import Any
 
 import minirc
 from minirc.course.exercises.cases import Exercise
-from minirc.course.exercises.scoring import (
-    UNDECIDED,
-    Grade,
-    Outcome,
-    graded,
-    is_complete,
-    out_of_time,
-)
+from minirc.course.exercises.scoring import UNDECIDED, Grade, Outcome, graded, out_of_time
 from minirc.course.exercises.worker import BEAT, Task, mark_here
 from minirc.errors import InputError
 from minirc.training.workers import THREAD_LIMITS
@@ -69,7 +62,7 @@ def run(
                     is_second_try = True  # the system may have ended it, for another's memory
                     break
                 outcomes += _shared(outcome, exercise, len(outcomes)) if is_last else [outcome]
-                if is_complete(exercise, outcomes):
+                if len(outcomes) == len(exercise.parts) or outcomes[-1].ends:
                     yield graded(waiting.popleft().exercise, outcomes)
                     outcomes, is_second_try = [], False
                     if not waiting:

@@ -196,7 +196,6 @@ def generated(name: str, key: str, student: str, edition: int) -> Exercise:
 
 def _write(v: Variant, dice: Dice, student: str) -> Exercise:
     x = dice.numbers
-
     parts = (
         part("shared", 2, call("shared", x(1, 2, 1, 1), 4), call("shared", x(2, 3, 4, 2), 6)),
         part(
@@ -223,7 +222,7 @@ def _mistakes(v: Variant) -> tuple[Mistake, ...]:
     rule, heads = f"({v.mask.code})", f"({v.grouping.code})]"
     advice = "Work out by hand which key head each of H = 4 reads, for G = 2."
     mistakes = [
-        *(("another grouping", advice, heads, f"({other.code})]") for other in GROUPINGS),
+        *(("another grouping", advice, heads, f"({other.equation})]") for other in GROUPINGS),
         ("no √D", "D is the last axis of the queries.", "np.sqrt(D)", "1"),
         ("D for √D", "The equation has the root.", "np.sqrt(D)", "D"),
         ("queries and keys swapped", "Rows are queries.", "entry(b, h, i, j)", "entry(b, h, j, i)"),
@@ -247,15 +246,12 @@ def _derive(v: Variant, dice: Dice, student: str, edition: int) -> Exercise:
         "mix": [[(2, 2, 2), (2, 2, 2)], [(6, 2, 3), (3, 3, 4)]],
     }
 
-    def gradient(function: str, wrt: str, points: float, *hint: str) -> Part:
-        cases = (
-            call(function, *(dice.numbers(*shape) for shape in each), wrt=wrt, summed=True)
-            for each in shapes[function]
-        )
-        hinted = (replace(case, hint=(hint[0], hint[1])) for case in cases)
+    def gradient(function: str, wrt: str, points: float, cause: str, advice: str) -> Part:
+        inputs = ([dice.numbers(*shape) for shape in each] for each in shapes[function])
+        cases = [call(function, *xs, wrt=wrt, summed=True, hint=(cause, advice)) for xs in inputs]
         if wrt == "slopes" and edition > 1:
-            hinted = (FollowingCase(**vars(x), factors=_bias_slopes(v, *x.inputs)) for x in hinted)
-        return part(f"{function}: the gradient of {wrt}", points, *hinted)
+            cases = [FollowingCase(**vars(x), factors=_bias_slopes(v, *x.inputs)) for x in cases]
+        return part(f"{function}: the gradient of {wrt}", points, *cases)
 
     score, share = "wrong derivative of the score", "a shared head"
     parts = (

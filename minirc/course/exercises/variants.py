@@ -16,7 +16,7 @@ from minirc.course.exercises.personal import Dice, plain
 class Piece(NamedTuple):
     name: str
     equation: str
-    code: str
+    code: str = "{equation}"  # a rule about positions or heads is Python as it stands
 
 
 # {c} stands for a constant between 1.1 and 2, and {w} for 2 or 3.
@@ -41,35 +41,26 @@ BIASES = (
     Piece("a learned width", "-{c}·ln(1 + m²·|i - j|)", "-{c} * np.log(1 + m**2 * abs(i - j))"),
     Piece("the previous token", "-m·(i - j - 1)² / {c}", "-m * (i - j - 1) ** 2 / {c}"),
 )
-MASKS = tuple(
-    Piece(name, rule, rule)
-    for name, rule in [
-        ("sliding window", "0 <= i - j < {w}"),
-        ("window with a sink", "0 <= i - j < {w} or j == 0"),
-        ("two-sided window with a global token", "abs(i - j) < {w} or i == 0 or j == 0"),
-        ("strided", "j <= i and (i - j < 2 or (i - j) % {w} == 0)"),
-        ("prefix", "j <= i or j <= {w}"),
-        ("causal by blocks", "j // {w} <= i // {w}"),
-    ]
+MASKS = (
+    Piece("sliding window", "0 <= i - j < {w}"),
+    Piece("window with a sink", "0 <= i - j < {w} or j == 0"),
+    Piece("two-sided window with a global token", "abs(i - j) < {w} or i == 0 or j == 0"),
+    Piece("strided", "j <= i and (i - j < 2 or (i - j) % {w} == 0)"),
+    Piece("prefix", "j <= i or j <= {w}"),
+    Piece("causal by blocks", "j // {w} <= i // {w}"),
 )
 # For a map that is worked out by hand. Each lets the queries 2, 3 and 4 see three of five keys.
-EVEN_MASKS = tuple(
-    Piece(name, rule, rule)
-    for name, rule in [
-        ("sliding window", "0 <= i - j < 3"),
-        ("window with a sink", "0 <= i - j < 2 or j == 0"),
-        ("two global tokens", "j == i or j < 2"),
-        ("neighbours on a ring", "(i - j + 1) % 5 < 3"),
-    ]
+EVEN_MASKS = (
+    Piece("sliding window", "0 <= i - j < 3"),
+    Piece("window with a sink", "0 <= i - j < 2 or j == 0"),
+    Piece("two global tokens", "j == i or j < 2"),
+    Piece("neighbours on a ring", "(i - j + 1) % 5 < 3"),
 )
-GROUPINGS = tuple(
-    Piece(name, rule, rule)
-    for name, rule in [
-        ("neighbours share", "h // (H // G)"),
-        ("dealt out in turn", "h % G"),
-        ("neighbours share, from the last", "(H - 1 - h) // (H // G)"),
-        ("dealt out in turn, from the second", "(h + 1) % G"),
-    ]
+GROUPINGS = (
+    Piece("neighbours share", "h // (H // G)"),
+    Piece("dealt out in turn", "h % G"),
+    Piece("neighbours share, from the last", "(H - 1 - h) // (H // G)"),
+    Piece("dealt out in turn, from the second", "(h + 1) % G"),
 )
 
 EQUATIONS = """\
@@ -112,6 +103,7 @@ def second(key: str, student: str) -> Variant:
 def _drawn(dice: Dice, *pools: Sequence[Piece]) -> Variant:
     def one_of(pieces: Sequence[Piece]) -> Piece:
         piece, c, w = dice.pick(pieces), dice.pick(range(110, 200)) / 100, dice.pick([2, 3])
-        return Piece(*(text.format(c=c, w=w) for text in piece))
+        equation = piece.equation.format(c=c, w=w)
+        return Piece(piece.name, equation, piece.code.format(c=c, w=w, equation=equation))
 
     return Variant(*map(one_of, pools))

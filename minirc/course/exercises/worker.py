@@ -8,6 +8,7 @@ import io
 import json
 import os
 import pickle
+import re
 import sys
 import threading
 import time
@@ -36,6 +37,7 @@ from minirc.course.exercises.sources import CELL_IMPORTS, CHECK, OTHER_CELLS, co
 MOST_PRINTED, LONGEST_HINT = 1000, 6000  # characters
 BEAT = 0.2  # seconds between two looks at what a file is doing
 GRADER = ("numpy", "minirc.checker.", "minirc.course.exercises.", "minirc.course.attention_")
+SHARED = re.compile(r"numpy|builtins|minirc(\..+)?")  # the modules that all the files use
 ONE_SIZE = crashes.Cause("right for some inputs only", "Is a size written in as a number?")
 EXCUSED = Outcome("passed", "counts, since its only mistake has cost an earlier part.")
 Report = Callable[[Outcome], object]
@@ -166,7 +168,7 @@ class Opening(io.BytesIO):
 @contextmanager
 def _as_it_was(folder: Path) -> Iterator[Callable[[], str]]:
     """Undo what one file does to the next. Gives a function that names a change to the grader."""
-    modules = [m for name, m in list(sys.modules.items()) if _is_shared(name)]
+    modules = [m for name, m in list(sys.modules.items()) if SHARED.fullmatch(name)]
     classes = [
         x
         for m in modules
@@ -200,10 +202,6 @@ def _as_it_was(folder: Path) -> Iterator[Callable[[], str]]:
             for name in sys.modules.keys() - loaded:  # a helper may be edited before the next check
                 if _is_beside(getattr(sys.modules[name], "__file__", None), folder):
                     del sys.modules[name]
-
-
-def _is_shared(module: str) -> bool:
-    return module in ("numpy", "builtins") or module.partition(".")[0] == "minirc"
 
 
 def _is_beside(file: object, folder: Path) -> bool:

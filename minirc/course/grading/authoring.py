@@ -134,9 +134,7 @@ def opened(source: Path | None) -> Assignment:
             "or `publish` wrote"
         )
     settings = _settings(source / SETTINGS)
-    secret, points, weeks, written = map(
-        settings.__getitem__, ("secret", "points", "weeks", "written")
-    )
+    secret, points, weeks, written = (settings[x] for x in ("secret", "points", "weeks", "written"))
     own = {p.stem: _exercise(p, secret) for p in sorted(source.glob("[!_.]*.py"))}
     if taken := written.keys() & {*own, *weeks, *RESERVED}:
         raise InputError(f"{source / SETTINGS}: the name {min(taken)} is taken; choose another")

@@ -119,10 +119,8 @@ def summary(
         lines += ["", f"{'exercise':26}{'passed':>7}{'mean':>7}{'of':>5}"]
     by_cause: dict[tuple[str, str], set[int]] = defaultdict(set)
     for grades in zip(*graded, strict=True):
-        passed, mean = (
-            sum(not g.failed for g in grades),
-            sum(g.points for g in grades) / len(grades),
-        )
+        passed = sum(not grade.failed for grade in grades)
+        mean = sum(grade.points for grade in grades) / len(grades)
         lines.append(f"{grades[0].name:26}{passed:7}{mean:7.1f}{figure(grades[0].most):>5}")
         for i, grade in enumerate(grades):
             for part, outcome in grade.parts:

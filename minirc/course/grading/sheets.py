@@ -3,11 +3,12 @@
 import csv
 import io
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from statistics import multimode
 
 from minirc.course.grading.identities import spellings
 from minirc.errors import InputError
@@ -65,20 +66,16 @@ class Sheet:
         return [x for x in (name, *(self.cell(row, key) for key in NUMBERS)) if x]
 
     @cached_property
-    def by_spelling(self) -> dict[str, list[Row]]:
+    def by_spelling(self) -> dict[str, list[int]]:
+        """The places in `people` of those who may write their ID so."""
         found = defaultdict(list)
-        for row in self.people:
+        for i, row in enumerate(self.people):
             for spelling in spellings(self.identities(row)):
-                found[spelling].append(row)
+                found[spelling].append(i)
         return dict(found)
 
     def rows_named(self, person: Sequence[str]) -> list[Row]:
         """The row that fits most of a person's name, number and address, if only one does."""
-        fits = [
-            {id(row): row for x in spellings([text]) for row in self.by_spelling.get(x, ())}
-            for text in person
-        ]
-        best = Counter(row for rows in fits for row in rows).most_common(2)
-        if not best or (len(best) == 2 and best[0][1] == best[1][1]):
-            return []
-        return [next(rows[best[0][0]] for rows in fits if best[0][0] in rows)]
+        fits = ({i for x in spellings([t]) for i in self.by_spelling.get(x, ())} for t in person)
+        best = multimode(i for places in fits for i in places)
+        return [self.people[best[0]]] if len(best) == 1 else []

@@ -4,39 +4,35 @@ The matrices come from autograd. Word i is the one with the loss, and word j one
 """
 
 from minirc.course.walkthrough.computation import NUDGE, Walkthrough
-from minirc.course.walkthrough.lesson import Chapter, Matrix, Step, dot, label, number, operand
+from minirc.course.walkthrough.lesson import (
+    Chapter,
+    Matrix,
+    Step,
+    dot,
+    label,
+    number,
+    operand,
+    product,
+)
 
 
 def backward(walk: Walkthrough) -> Chapter:
-    return Chapter(
-        "Backwards",
-        "Training asks how a loss L would change with each number. Backpropagation answers this "
-        "by going back through part 2. We write dO for ∂L/∂O, which has the shape of O. The "
-        "matrices are what loss.backward() found, and the sums by hand are the chain rule.",
-        [*_to_the_scores(walk), *_to_the_projections(walk), _finite_difference(walk)],
-    )
-
-
-def _to_the_scores(walk: Walkthrough) -> list[Step]:
-    stage, grad, i, j = walk.scaled, walk.gradients, walk.focus, len(walk.words) - 1
-    (n, d), weights, grad_weights = stage.x.shape, stage.weights[0], grad.weights[0]
+    named, i, j = walk.scaled.named() | walk.gradients.named("d"), walk.focus, len(walk.words) - 1
+    (n, d), weights, grad_weights = named["O"].shape, named["A"], named["dA"]
     output = Step(
         "The gradient at the output",
         f"Our small loss wants the output of word {i} ({label(walk.words[i])}) to be zero, and "
         f"ignores all other rows. It comes to L = {number(walk.loss)}.",
         f"L = ½ Σₘ O[{i},m]²,  so dO[{i}] = O[{i}] and other rows are 0",
         f"one number → ({n}×{d})",
-        [Matrix("dO", grad.output, worked=(i, 0))],
-        [f"dO[{i},0] = ½ × 2 × O[{i},0] = {number(stage.output[i, 0])}"],
+        [Matrix("dO", named["dO"], worked=(i, 0))],
+        [f"dO[{i},0] = ½ × 2 × O[{i},0] = {number(named['O'][i, 0])}"],
     )
     weigh = Step(
         "The gradient at the weights",
         "O = A·V, so more weight on a word adds more of its value. The loss then rises in "
         "proportion to the dot product of that value with dO.",
-        "dA = dO·Vᵀ",
-        f"({n}×{d})·({d}×{n}) → ({n}×{n})",
-        [Matrix("dA", grad_weights, True, (i, j))],
-        dot(f"dA[{i},{j}] = row {i} of dO · row {j} of V", grad.output[i], stage.values[j]),
+        *product("dA = dO·Vᵀ", named, i, j),
     )
     mean = weights[i] @ grad_weights[i]
     score = Step(
@@ -45,55 +41,36 @@ def _to_the_scores(walk: Walkthrough) -> list[Step]:
         "is how far dA is from its row's weighted mean c. Each row of dS sums to 0.",
         "dS[i,j] = A[i,j]·(dA[i,j] - c),  where c = Σₘ A[i,m]·dA[i,m]",
         f"({n}×{n}) → ({n}×{n})",
-        [Matrix("dS", grad.scores[0], True, (i, j))],
+        [Matrix("dS", named["dS"], True, (i, j))],
         [
             *dot(f"c = row {i} of A · row {i} of dA", weights[i], grad_weights[i]),
             f"dS[{i},{j}] = {number(weights[i, j])} × ({number(grad_weights[i, j])} - "
             f"{operand(mean)}) = {number(weights[i, j] * (grad_weights[i, j] - mean))}",
         ],
     )
-    return [output, weigh, score]
-
-
-def _to_the_projections(walk: Walkthrough) -> list[Step]:
-    stage, grad, i, j = walk.scaled, walk.gradients, walk.focus, len(walk.words) - 1
-    (n, d), grad_scores = stage.x.shape, grad.scores[0]
-    shapes = f"({n}×{n})·({n}×{d}) → ({n}×{d})"
     queries = Step(
         "The gradient at the queries",
         f"S = Q·Kᵀ / √d. A query affects only its own row, so only query {i} gets a gradient.",
-        "dQ = dS·K / √d",
-        shapes,
-        [Matrix("dQ", grad.queries, worked=(i, 0))],
-        dot(f"dQ[{i},0] = row {i} of dS · column 0 of K / √d", grad_scores[i], stage.keys[:, 0], d),
+        *product("dQ = dS·K / √d", named, i, 0),
     )
     keys = Step(
         "The gradient at the keys",
         "The word with the loss attends to every word, so every key gets a gradient.",
-        "dK = dSᵀ·Q / √d",
-        shapes,
-        [Matrix("dK", grad.keys, worked=(j, 0))],
-        dot(
-            f"dK[{j},0] = column {j} of dS · column 0 of Q / √d",
-            grad_scores[:, j],
-            stage.queries[:, 0],
-            d,
-        ),
+        *product("dK = dSᵀ·Q / √d", named, j, 0),
     )
     values = Step(
         "The gradient at the values",
         "Each value gets dO times its attention weight. From here, dW_V = Xᵀ·dV is the gradient "
         "with which an optimizer updates W_V. W_Q and W_K get theirs in the same way.",
-        "dV = Aᵀ·dO",
-        shapes,
-        [Matrix("dV", grad.values, worked=(j, 0))],
-        dot(
-            f"dV[{j},0] = column {j} of A · column 0 of dO",
-            stage.weights[0, :, j],
-            grad.output[:, 0],
-        ),
+        *product("dV = Aᵀ·dO", named, j, 0),
     )
-    return [queries, keys, values]
+    return Chapter(
+        "Backwards",
+        "Training asks how a loss L would change with each number. Backpropagation answers this "
+        "by going back through part 2. We write dO for ∂L/∂O, which has the shape of O. The "
+        "matrices are what loss.backward() found, and the sums by hand are the chain rule.",
+        [output, weigh, score, queries, keys, values, _finite_difference(walk)],
+    )
 
 
 def _finite_difference(walk: Walkthrough) -> Step:

@@ -32,6 +32,11 @@ class Stage:
     weights: Array
     output: Array
 
+    def named(self, prefix: str = "") -> dict[str, Array]:
+        """The first head's matrices, by their letters in the equations."""
+        arrays = self.queries, self.keys, self.values, self.scores[0], self.weights[0], self.output
+        return {prefix + letter: array for letter, array in zip("QKVSAO", arrays, strict=True)}
+
 
 @dataclass(frozen=True)
 class Walkthrough:

@@ -1,17 +1,19 @@
 """What a lesson is made of, for the terminal and for the page alike, and sums written by hand."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from minirc import Array
+from minirc.pages.markup import JOINERS
 
 MOST_TERMS = 16  # of a sum that is written out
 MOST_COLUMNS = 64  # of a matrix that is shown
 LABEL_WIDTH = 20  # columns of a terminal
-JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic spelling
+PRODUCT = re.compile(r"(\w+) = (\w+?)(ᵀ?)·(\w+?)(ᵀ?)( / √d)?$")
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,20 @@ def dot(name: str, left: Array, right: Array, root: int | None = None) -> list[s
         return [name, f"= {written}", f"= {number(total)}"]
     divided = f"= {number(total)} / {number(root**0.5)} = {number(total / root**0.5)}"
     return [name, f"= ({written}) / √{root}", divided]
+
+
+def product(
+    equation: str, named: Mapping[str, Array], i: int, j: int
+) -> tuple[str, str, list[Matrix], list[str]]:
+    """The rest of a Step, from an equation such as "S = Q·Kᵀ / √d" and the entry to work out."""
+    [(result, left, left_t, right, right_t, scale)] = PRODUCT.findall(equation)
+    a, b = named[left].T if left_t else named[left], named[right].T if right_t else named[right]
+    first = f"{'column' if left_t else 'row'} {i} of {left}"
+    second = f"{'row' if right_t else 'column'} {j} of {right}"
+    root = named["Q"].shape[1] if scale else None
+    by_hand = dot(f"{result}[{i},{j}] = {first} · {second}{scale}", a[i], b[:, j], root)
+    shapes = "({}×{})·({}×{}) → ({}×{})".format(*a.shape, *b.shape, *named[result].shape)
+    return equation, shapes, [Matrix(result, named[result], bool(right_t), (i, j))], by_hand
 
 
 def softmax(name: str, scores: Array, column: int) -> list[str]:

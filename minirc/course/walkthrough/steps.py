@@ -18,16 +18,14 @@ from minirc.course.walkthrough.lesson import (
     label,
     number,
     operand,
+    product,
     softmax,
 )
 
 
 def lesson(walk: Walkthrough) -> Lesson:
-    words, (n, d), heads = (
-        list(map(label, walk.words)),
-        walk.basic.x.shape,
-        len(walk.multi_head.scores),
-    )
+    words, heads = list(map(label, walk.words)), len(walk.multi_head.scores)
+    n, d = walk.basic.x.shape
     introduction = [
         f"The sentence: {' '.join(words)}",
         f"Words: N = {n}. Features of each word: d = {d}. Heads: h = {heads}.",
@@ -58,7 +56,7 @@ def _basic(walk: Walkthrough) -> Chapter:
         "Basic attention",
         "Each word gets a new vector: a weighted average of all the words' values, with most "
         "weight on those whose key matches its query.",
-        [embed, *_one_head(walk, walk.basic, root=None)],
+        [embed, *_one_head(walk, walk.basic, is_scaled=False)],
     )
 
 
@@ -87,15 +85,14 @@ def _scaled(walk: Walkthrough) -> Chapter:
         "Positions and scaling",
         "The transformer makes two changes: it adds each word's position to its embedding, and it "
         "keeps the scores small. W_Q, W_K and W_V are the same as before.",
-        [place, *_one_head(walk, walk.scaled, root=d)],
+        [place, *_one_head(walk, walk.scaled, is_scaled=True)],
     )
 
 
-def _one_head(walk: Walkthrough, stage: Stage, root: int | None) -> list[Step]:
+def _one_head(walk: Walkthrough, stage: Stage, is_scaled: bool) -> list[Step]:
     """From X to the output. Row i is the word that looks, and column j the word looked at."""
     (n, d), i, j = stage.x.shape, walk.focus, len(walk.words) - 1
     scores, weights = stage.scores[0], stage.weights[0]
-    scale = "" if root is None else " / √d"
     project = Step(
         "Queries, keys and values",
         "Three projections of each word: the query is what it looks for, the key is what it is "
@@ -110,20 +107,12 @@ def _one_head(walk: Walkthrough, stage: Stage, root: int | None) -> list[Step]:
         dot(f"Q[{i},0] = row {i} of X · column 0 of W_Q", stage.x[i], walk.w_q[:, 0]),
     )
     score = Step(
-        "Scores" if root is None else "Scaled scores",
-        "How well does the row's query match the column's key? The dot product measures that."
-        if root is None
-        else "A sum of d random terms grows like √d. Large scores drive the softmax to weights of "
-        "0 and 1, where its gradient vanishes, so we divide by √d.",
-        f"S = Q·Kᵀ{scale}",
-        f"({n}×{d})·({d}×{n}) → ({n}×{n})",
-        [Matrix("S", scores, True, (i, j))],
-        dot(
-            f"S[{i},{j}] = row {i} of Q · row {j} of K{scale}",
-            stage.queries[i],
-            stage.keys[j],
-            root,
-        ),
+        "Scaled scores" if is_scaled else "Scores",
+        "A sum of d random terms grows like √d. Large scores drive the softmax to weights of "
+        "0 and 1, where its gradient vanishes, so we divide by √d."
+        if is_scaled
+        else "How well does the row's query match the column's key? The dot product measures that.",
+        *product("S = Q·Kᵀ / √d" if is_scaled else "S = Q·Kᵀ", stage.named(), i, j),
     )
     weigh = Step(
         "Weights",
@@ -137,10 +126,7 @@ def _one_head(walk: Walkthrough, stage: Stage, root: int | None) -> list[Step]:
     blend = Step(
         "Output",
         "Each word's output is the average of all the values, weighted by its row of A.",
-        "O = A·V",
-        f"({n}×{n})·({n}×{d}) → ({n}×{d})",
-        [Matrix("O", stage.output, worked=(i, 0))],
-        dot(f"O[{i},0] = row {i} of A · column 0 of V", weights[i], stage.values[:, 0]),
+        *product("O = A·V", stage.named(), i, 0),
     )
     return [project, score, weigh, blend]
 
