@@ -28,6 +28,7 @@ MASK_AXIS = Cause(
     "Padding is among the keys, the last axis of the scores. A (batch, keys) mask needs "
     "mask[:, None, :]; mask[:, :, None] hides queries.",
 )
+NO_RETURN = Cause("missing return", "A function that ends without `return` gives None.")
 # Each pattern is sought in the exception's message, followed by the line that raised it.
 CAUSES = {
     r"softmax mask has shape \(\d+, \d+, 1\)|broadcast.*mask\[(:, ?:|\.\.\.), ?None\]": MASK_AXIS,
@@ -40,7 +41,7 @@ CAUSES = {
     r"does not support ufuncs|NumPy would cut this Tensor": Cause(
         "NumPy on a Tensor", "NumPy records no graph. Use minirc's: x.exp(), minirc.concatenate."
     ),
-    r"NoneType": Cause("missing return", "A function that ends without `return` gives None."),
+    r"NoneType": NO_RETURN,
     r"must return an array for each": Cause(
         "wrong number of gradients", "Return one for each positional argument, in their order."
     ),

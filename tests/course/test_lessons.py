@@ -17,7 +17,9 @@ def test_a_notebook_is_sent_the_picture_as_text_and_no_file_is_saved(kernel, tmp
     monkeypatch.chdir(tmp_path)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     monkeypatch.setitem(sys.modules, kernel, ModuleType(kernel))
-    monkeypatch.setattr(IPython.display, "display_png", lambda data, **how: shown.extend([data, how]))
+    monkeypatch.setattr(
+        IPython.display, "display_png", lambda data, **how: shown.extend([data, how])
+    )
     show(new_plot(title="Training", xlabel="step", ylabel="loss"), "name")
     assert shown.pop() == {"raw": True, "metadata": {"alt": "Training. loss against step"}}
     [text] = shown

@@ -62,7 +62,8 @@ def _behaviour(run: Run) -> Behaviour:
 
 
 def close(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    if got.dtype.kind in "biuf" and wanted.dtype.kind in "biuf":
+    kinds = {got.dtype.kind, wanted.dtype.kind}
+    if "f" in kinds and kinds <= set("biuf"):  # whole numbers have no rounding to excuse
         return np.isclose(got, wanted, rtol=1e-6, atol=1e-7, equal_nan=True)
     return np.asarray(got == wanted)
 

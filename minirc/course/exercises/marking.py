@@ -15,7 +15,7 @@ from minirc.checker import GradcheckError, gradcheck, search_seconds
 from minirc.checker.trace import tensors_in
 from minirc.course.attention_causes import cause_in_scale, cause_in_weights
 from minirc.course.attention_check import AttentionError, check_attention
-from minirc.course.crashes import Cause
+from minirc.course.crashes import NO_RETURN, Cause
 from minirc.course.exercises.answer_key import agree, close
 from minirc.course.exercises.cases import Answer, Behaviour, Case, Layer, Part
 from minirc.course.exercises.isolation import isolated
@@ -115,16 +115,17 @@ def _backward(run: Run, watch: Watch) -> tuple[list[Array], Exception | None]:
         return [], crash
 
 
-def mistakes_in(part: Part, work: ModuleType, watch: Watch) -> set[str]:
+def mistakes_in(part: Part, work: ModuleType, watch: Watch) -> set[tuple[str, str]]:
     """The mistakes of which each alone gives all of the wrong numbers in this part."""
     with suppress(Exception, SystemExit):
-        found = [_mistakes_in(Run(case, work, watch.enter), watch) for case in part.cases]
-        return set.intersection(*(each for each in found if each is not None))
+        each = (_mistakes_in(Run(case, work, watch.enter), watch) for case in part.cases)
+        first, *others = (found for found in each if found is not None)
+        return {(name, x) for name, x in first.items() if all(name in found for found in others)}
     return set()
 
 
-def _mistakes_in(run: Run, watch: Watch) -> set[str] | None:
-    """None, if this case's numbers are right."""
+def _mistakes_in(run: Run, watch: Watch) -> dict[str, str] | None:
+    """Each mistake, with what tells two of its kind apart. None, if the numbers are right."""
     answer, outputs = run.case.answer, run.forward()
     assert answer is not None
     gradients = _gradients(run, answer, watch)[1] if run.case.kind == "call" else []
@@ -135,17 +136,14 @@ def _mistakes_in(run: Run, watch: Watch) -> set[str] | None:
 
     if is_like(answer.right):
         return None
-    known = {cause + advice for cause, advice, wrong in answer.wrong if is_like(wrong)}
+    known = {cause + advice: "" for cause, advice, wrong in answer.wrong if is_like(wrong)}
     if answer.is_primitive and agree(outputs, answer.right.outputs):
-        got, right = (
-            np.hstack([*map(np.ravel, x[counted])]) for x in (gradients, answer.right.gradients)
-        )
+        got = np.hstack([*map(np.ravel, gradients[counted])])
+        right = np.hstack([*map(np.ravel, answer.right.gradients[counted])])
         factor = got @ right / (right @ right)
-        known |= (
-            {"a constant factor"}
-            if abs(factor) > 1e-3 and agree([got / factor], [right])
-            else set()
-        )
+        if abs(factor) > 1e-3 and agree([got / factor], [right]):
+            # One factor can vary with the inputs' sizes, but not from one gradient to the next.
+            known["a constant factor"] = f"{factor:.4g}" if run.case.wrt else ""
     return known
 
 
@@ -178,7 +176,8 @@ def _mark_gradients(run: Run, answer: Answer, watch: Watch) -> None:
     whole, case, (run, found, crash) = run, run.case, _gradients(run, answer, watch)
     if isinstance(crash, NotImplementedError):
         raise crash
-    if watch.offence or (agree(found, answer.right.gradients) and not _has_own_primitive(run)):
+    is_right = not crash and agree(found, answer.right.gradients)
+    if watch.offence or (is_right and not _has_own_primitive(run)):
         return
     if isinstance(case, FollowingCase) and case.follows_in(found):
         return
@@ -264,7 +263,7 @@ def _fallback(case: Case, answer: Answer) -> Cause | None:
 
 def _cause_in_values(run: Run, outputs: list[Array], right: list[Array]) -> Cause | None:
     if run.returned is None and run.case.kind != "engine":
-        return Cause("missing return", "A function that ends without `return` gives None.")
+        return NO_RETURN
     if len(outputs) != len(right):
         results = run.returned if isinstance(run.returned, tuple) else [run.returned]
         if run.case.kind == "call" and any(isinstance(y, np.ndarray) for y in results):

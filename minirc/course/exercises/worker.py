@@ -83,7 +83,7 @@ def _mark(task: Task, report: Report, tampering: Callable[[], str]) -> None:
     except (Exception, SystemExit) as error:
         report(finished(replace(_failure(error, "error"), ends=True)))
         return
-    charged: set[str] = set()  # the mistakes that have cost a part
+    charged: set[tuple[str, str]] = set()  # the mistakes that have cost a part
     for part in exercise.parts:
         outcome = _mark_part(part, work, watch)
         if outcome.status == "wrong":

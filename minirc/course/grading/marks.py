@@ -32,18 +32,21 @@ class Marks(Sheet):
         for name in course.written or [DAYS]:
             if self.keys.count(key(name)) != 1 or not NAMES.intersection(self.keys):
                 raise InputError(f"{path} {advice}, each once; it has {', '.join(self.header)}")
+        if self.keys.count(key(DAYS)) > 1 and course.late:
+            raise InputError(f"{path} has several columns “{DAYS}”; keep one")
         self.limits = course.written | ({DAYS: float("inf")} if course.late else {})
         self.people = [row for row in self.rows if key(row[0]) not in NO_STUDENT]
         list(map(self.numbers, self.people))  # to fail before the grading, not after it
 
     def key(self, title: str) -> str:
-        """The title of a part may go on with its points, or with Canvas's number for it."""
+        """A part's title may go on with its points or Canvas's number, the days' with anything."""
         start, rest = re.split(r"(?=[(\[/])|$", title, maxsplit=1)
         if points := self.points.get(key(start)):
             is_ours = re.findall(r"[\d.]*\d|%", rest) in ([], [f"{points:g}"])
             is_exported = re.fullmatch(r"\(\d+\)", rest) and b"Points Possible" in self.content
             return key(start) if is_ours or is_exported else ""
-        return SYNONYMS.get(key(title), key(title))
+        is_days = SYNONYMS.get(key(start), key(start)) == key(DAYS)
+        return key(DAYS) if is_days else SYNONYMS.get(key(title), key(title))
 
     def numbers(self, row: Row) -> dict[str, float]:
         found = {}

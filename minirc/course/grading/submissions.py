@@ -136,7 +136,8 @@ def of_class(
             path = entry.path[len(wrapper) :]
             if entry.path[: len(wrapper)] == wrapper and (owner := _owner(path)):
                 who, rest, sent, is_late = owner
-                student = students.setdefault(who, Submission(*who, is_late=is_late))
+                student = students.setdefault(who, Submission(*who))
+                student.is_late |= is_late
                 code -= student.size
                 student.add(entry, rest, sent)
                 code += student.size

@@ -43,15 +43,14 @@ class Version:
 def found_in(submission: Submission, course: Assignment) -> dict[str, list[Version]]:
     """Every answer that was handed in, by exercise."""
     found, known = defaultdict(list), course.known()
+    otherwise = submission.started_as or submission.name  # the ID, if a file does not say
     for file in submission.code:
         for version in _answers(file, known):
             if (name := version.exercise.name) in PERSONAL:
                 whole = "\n".join(file.cells)
                 claim = personal.made_for(version.code) or personal.checked_as(whole)
-                claim = (
-                    claim or personal.made_for(whole) or submission.started_as or submission.name
-                )
-                theirs = replace(course, student=claim).exercise(name)
+                claim = claim or personal.made_for(whole) or otherwise
+                theirs = replace(course, student=claim).exercise(name).as_begun(version.code)
                 version = replace(version, exercise=theirs, claim=claim)
             found[name].append(version)
     return dict(found)

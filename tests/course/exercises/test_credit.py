@@ -5,7 +5,7 @@ import re
 import pytest
 
 from minirc.cli import main
-from minirc.course.exercises import personal
+from minirc.course.exercises import cases, personal
 from minirc.course.exercises.assignment import Assignment
 from minirc.course.exercises.catalogue import NAMES, built_in
 from tests.support.students import RETURN, UNWRITTEN, edited, marked, solution, solved, write
@@ -180,3 +180,18 @@ def test_the_last_step_counts_by_argument():
     assert list(failed(exercise, text)) == ["from h0 to x"]
     text = edited(exercise.starter, UNWRITTEN, "return 0 * x, 0 * w, 0 * b")
     assert marked(exercise, text).points == 0
+
+
+@pytest.mark.parametrize(("first", "second", "points"), [(2, 2, 5), (2, -1, 0)])
+def test_two_different_factors_are_two_mistakes(first, second, points):
+    backward = f"return {first} * grad @ b.T, {second} * a.T @ grad"
+    assert marked("derive_matmul", solution("derive_matmul", BOTH, backward)).points == points
+
+
+@pytest.mark.parametrize(
+    ("result", "points"), [("n**2", 1), ("n**2 + 1e-4", 1), ("n**2 - 1", 0), ("n * (n - 1)", 0)]
+)
+def test_a_count_has_to_be_exact(result, points):
+    parts = (cases.part("the count", 1, cases.values("count", 4096)),)
+    exercise = cases.Exercise("count", "easy", "", (), parts, "def count(n): return n * n")
+    assert marked(exercise, f"def count(n): return {result}").points == points

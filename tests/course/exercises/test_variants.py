@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 import re
 
 import numpy as np
@@ -145,3 +146,26 @@ def test_they_are_set_by_name(tmp_path, capsys):
     assert "add --student" in capsys.readouterr().err
     assert main(["exercises", "start", str(tmp_path), *NAMES, "--student", "ada"]) == 0
     assert {path.stem for path in tmp_path.glob("*.py")} == set(NAMES)
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+def test_a_newer_starter_of_either_edition_replaces_no_answer(edition, tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "NO_PROCESSES", True)
+    starter = generated("predict_variant", "", "ada", edition).starter
+    files = {"predict_variant.py": solved(starter), "again/predict_variant.py": starter}
+    os.utime(write(tmp_path / "class/ada", files) / "predict_variant.py", (1e9, 1e9))
+    command = ["exercises", "grade", str(tmp_path / "class"), "predict_variant"]
+    assert main([*command, "--out", str(tmp_path / "grades.csv")]) == 0
+    assert (tmp_path / "grades.csv").read_text("utf-8").split()[-1] == "ada,10,10"
+
+
+def test_a_layer_whose_backward_pass_raises_does_not_pass():
+    exercise = generated("write_variant", "", "ada", 2)
+    freeing = """
+right = scores
+def scores(queries, keys):
+    result = right(queries, keys)
+    result.node.backward = None
+    return result
+"""
+    assert marked(exercise, solved(exercise.starter) + freeing).points == 7

@@ -161,3 +161,20 @@ def test_students_are_told_before_and_after(totals, capsys):
 def test_a_column_that_canvas_would_ignore_is_refused(refusal, title):
     flags = "--gradebook", "export.csv", "--column", title
     assert "Canvas ignores a column" in refusal("grade", *GRADE, "--out", "grades.csv", *flags)
+
+
+@pytest.mark.parametrize("title", ["Days late (max 5)", "late days [0 = on time]"])
+def test_the_title_of_the_days_may_have_a_remark(totals, title):
+    having(f"student,report,{title}\nJane Doe,40,1\nJosé Ruiz,20,0", "percent = 20")
+    assert totals(*WITH_MARKS) == {"doejane": 80, "ruizjose": 50}
+
+
+def test_two_columns_of_days_are_refused(refusal):
+    having("student,report,days late (quiz),days late\nJane Doe,40,1,0", "percent = 20")
+    assert "several columns" in refusal("grade", *WITH_MARKS, "--out", "grades.csv")
+
+
+def test_a_late_resubmission_is_late_beside_the_download_that_was_on_time(totals):
+    having("student,report\nJane Doe,40\nJosé Ruiz,20", "percent = 20")
+    write(Path("class"), {"ruizjose_12_1_derive_matmul.py": HALF})
+    assert totals(*WITH_MARKS) == {"doejane": 100, "ruizjose": 40}
