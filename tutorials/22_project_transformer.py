@@ -2,10 +2,9 @@
 # # 22. A project: one design choice, fairly tested
 #
 # A transformer is made of many choices: its positional encoding, its norm, its number of heads. An
-# ablation removes or replaces one of them, and measures what changes. Lesson 19 did that to the
-# heads of a trained model. Here we change the design, and train again. We go through one such
-# study on a toy text, where a run takes a second or two. You then do your own on a real text. It
-# follows lessons 16 and 17.
+# ablation removes or replaces one of them, and measures what changes. Here we change the design,
+# and train again. We go through one such study on a toy text, where a run takes a second or two.
+# You then do your own on a real text. It builds on lessons 16 and 17.
 
 # %%
 from importlib.util import find_spec
@@ -36,7 +35,9 @@ np.set_printoptions(precision=3, suppress=True, floatmode="fixed")
 # that we make. The *test set* is used once, at the end. If we chose by it, its score would be too
 # good.
 #
-# The score is lesson 16's perplexity, $e^\text{loss}$, and lower is better.
+# The score is lesson 16's perplexity, $e^\text{loss}$, and lower is better. We will train many
+# models. Inside `with minirc.fast():`, or in a function with that decorator, layers run in a faster
+# form that gives the same numbers up to rounding.
 
 
 # %%
@@ -52,7 +53,7 @@ STEPS, BATCH, CONTEXT, SEEDS = 120, 12, 32, range(5)
 print(training[:85])
 
 
-@minirc.fast()  # the same numbers, up to rounding, in less time; lesson 23 shows how
+@minirc.fast()
 def train(seed, lr=0.01, **design):
     minirc.seed(seed)
     model = nn.GPT(len(ALPHABET), dim=32, heads=2, num_layers=1, context=CONTEXT, **design)
@@ -290,23 +291,50 @@ exercises.check("write_rotary")
 # | Many heads, or one? | `--heads 1` | A head's width changes too |
 # | Deep or wide? | `--num-layers 1 --dim 256` | The weights are close, but time both |
 # | Does dropout reduce overfitting? | `--dropout 0.2` | Use only 100 KB of text |
-# | Characters, or byte-pair encoding? | `--tokenizer bpe` | Compare bits per byte, not perplexity |
+# | Characters, or byte-pair encoding? | `--tokenizer bpe` | A step then covers more text |
+# | Is a recent kind of attention better? | `--attention latent` | See [the variants](../docs/variants.md) |
 #
-# Write your plan, and then search for each design's learning rate. The command has two rates, so
-# halve or double them together, from `--lr 0.005 --muon-lr 0.01`. Then run these in a terminal,
-# with your rates and your variant's flags, once for each of five seeds. A run takes some minutes.
+# Or test an idea of your own. Write it as a layer in a file, which is called a *plugin*, and give
+# it a name. This one, `mine.py`, lets each head learn how sharp its softmax is:
+#
+#     import numpy as np
+#
+#     import minirc
+#     from minirc import nn
+#
+#
+#     @minirc.lm.part("attention", "mine")
+#     class Mine(nn.CausalSelfAttention):
+#         def __init__(self, dim, heads, **options):
+#             super().__init__(dim, heads, **options)
+#             self.scale = nn.Parameter(np.ones((heads, 1, 1), np.float32))
+#
+#         def attend(self, queries, keys, values, mask, i, j):
+#             return super().attend(queries * self.scale, keys, values, mask, i, j)
+#
+# [The manual](../docs/extending.md#your-own-attention-in-a-gpt) explains `attend`, and how to
+# replace the whole layer or the MLP. Before it trains, minirc warns you if your layer lets a token
+# see later ones.
+#
+# Write your plan, and then search for each design's learning rate. `minirc lm train` has two rates,
+# so halve or double them together, from `--lr 0.005 --muon-lr 0.01`. Then train each design in a
+# terminal, with its rates and its flags, once for each of five seeds. A run takes some minutes.
 #
 #     minirc lm train --text text.txt --steps 1000 --seed 1 --out baseline-1
-#     minirc lm train --text text.txt --steps 1000 --seed 1 --out variant-1 --kv-heads 1
+#     minirc lm train --text text.txt --steps 1000 --seed 1 --out mine-1 \
+#         --plugin mine.py --attention mine
 #
-# Each run prints its `held_out_loss`, and $e$ to that power is its validation perplexity. Give
-# those to this lesson's `report`. At the very end, score every run on the test set:
+# The second command compares all the runs on the validation set. Name the baseline's first. If your
+# terminal does not expand the `*`, write out the ten names.
 #
-#     minirc lm evaluate --model baseline-1 --text test.txt
-#     minirc lm evaluate --model variant-1 --text test.txt
+#     minirc compare baseline-* mine-* --plugin mine.py
 #
-# For a design that has no flag, change a copy of [gpt.py](../minirc/nn/gpt.py), and train it with a
-# loop like this lesson's. Post-norm blocks, or no positional encoding at all, are good choices.
+# It groups the runs that differ only in their seed, and scores them in lesson 16's bits per byte.
+# For each design it prints the number of weights, the minutes of a run, the mean score and the gap.
+# [Its verdict](../docs/analysis.md#is-it-more-than-the-seeds) comes from *Welch's t-test*, which
+# asks the same question as our permutation test. That test assumes that the scores of the seeds
+# are normally distributed, so it can work with fewer of them. For a p-value, give each run's score
+# to this lesson's `p_value`. At the very end, run the command once more with `--text test.txt`.
 #
 # **Hand in** at most four pages, with the commands or the code that repeat your runs:
 #

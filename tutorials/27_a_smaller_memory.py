@@ -17,7 +17,7 @@ if not getattr(find_spec("minirc"), "origin", None):  # as on Colab
 import numpy as np
 
 import minirc
-from minirc import Tensor, nn, optim, softmax, stack
+from minirc import Tensor, concatenate, nn, optim, softmax, stack, zeros
 from minirc.course import exercises
 from minirc.course.lessons import new_plot, show
 from minirc.nn.multi_head import merge_heads, split_heads
@@ -160,8 +160,10 @@ assert kept["latent"] == kept["G = 1"]
 assert right["latent"][6] > right["G = 1"][6]
 
 # %% [markdown]
-# With the same bytes it recalls more than $G = 1$, by a margin that depends on the seed. But its
-# cache still grows with every token.
+# With the same bytes it recalls more than $G = 1$, by a margin that depends on the seed. It can
+# even beat multi-head attention on this task, but that comparison is not quite fair: with the
+# second key, each of its scores compares 12 features and not 8. And its cache still grows with
+# every token.
 #
 # ## Linear attention
 #
@@ -202,7 +204,7 @@ def add(state, key, value, beta=1):
 
 
 def stored(write, keys, values):
-    state = minirc.zeros((keys.shape[1], values.shape[1]))
+    state = zeros((keys.shape[1], values.shape[1]))
     for t in range(len(keys)):
         state = write(state, keys[t : t + 1], values[t : t + 1])
     return state
@@ -340,14 +342,14 @@ class Recurrent(nn.MultiheadAttention):
         """`x` is a whole text. A cache is only given the last state, for us to measure."""
         queries, keys, values = self.project(x, x)  # (B, H, N, d) each
         keys, beta = unit(keys), split_heads(self.strength(x).sigmoid(), self.heads)
-        state, outputs = minirc.zeros((keys.shape[-1], values.shape[-1])), []
+        state, outputs = zeros((keys.shape[-1], values.shape[-1])), []
         for t in range(x.shape[1]):
             q, k, v, b = (y[:, :, t : t + 1] for y in (queries, keys, values, beta))
             state = self.write(state, k, v, b)  # (B, H, d, d)
             outputs.append(q @ state)
         if cache:
             cache.state = state
-        return self.output(merge_heads(minirc.concatenate(outputs, axis=2))), None
+        return self.output(merge_heads(concatenate(outputs, axis=2))), None
 
 
 measure("linear", Recurrent, write=add)
@@ -381,11 +383,14 @@ for name in ("linear", "delta rule"):
 # right as they recall more. The two states stay at 1,024 bytes. For that size they recall far more
 # than the multi-head cache does, but they cannot grow when the text needs it.
 #
-# RESULT
+# The delta rule is no better than the sum here. Each name occurs once, and a question is as likely
+# to ask for an old pair as for a new one. So there is nothing to overwrite, and no gain in
+# preferring what is recent. In real text, both matter.
 #
-# Many recent models therefore mix the two kinds. In Qwen3-Next, three of every four blocks use the
-# gated delta rule, and the fourth keeps a cache for exact recall. Such a model is called a
-# *hybrid*. To train one, give `minirc lm train` the flag `--attention delta,delta,delta,standard`.
+# A state is cheap, and a cache recalls more, so many recent models have both. In Qwen3-Next, three
+# of every four blocks use the gated delta rule, and the fourth keeps a cache. Such a model is
+# called a *hybrid*. To train one, give `minirc lm train` the flag
+# `--attention delta,delta,delta,standard`.
 #
 # ## Exercises
 #
@@ -410,7 +415,11 @@ def recall(state, total, query):
 
 def linear_attention(queries, keys, values):
     """All the outputs (B, N, E), token by token, for queries and keys (B, N, D)."""
-    raise NotImplementedError  # your code here
+    batch, length, dim = keys.shape
+    state, total, outputs = zeros((batch, dim, values.shape[-1])), zeros((batch, dim)), []
+    for i in range(length):
+        raise NotImplementedError  # your code here
+    return stack(outputs, axis=1)
 
 
 exercises.check("write_linear_attention")

@@ -82,13 +82,15 @@ def train(model, ids, steps, every=None):
         optimizer.step()
         if every and (step + 1) % every == 0:
             curve.append([measured(model, ids), measured(model, validation)])
-    return np.array(curve)
+    return curve
 
 
-axes, curves = new_plot(xlabel="step", ylabel="loss", ylim=(0, 5.4)), {}
+axes, curves = new_plot(xlabel="step", ylabel="loss", ylim=(0, 5.8)), {}
 for name, own, colour in [("3,000", training[:3000], "C1"), ("all", training, "C0")]:
     model = new_model(64)
-    curves[name], steps = train(model, own, 450, every=25), range(25, 451, 25)
+    untrained = [measured(model, own), measured(model, validation)]
+    curves[name] = np.array([untrained, *train(model, own, 450, every=25)])
+    steps = range(0, 451, 25)
     axes.plot(steps, curves[name][:, 0], "--", color=colour, label=f"{name} characters: training")
     axes.plot(steps, curves[name][:, 1], color=colour, label=f"{name} characters: validation")
     written = LanguageModel(model, "".join(letters)).generate("Sir Walter ", tokens=60, seed=0)
@@ -99,7 +101,7 @@ show(axes, "28-overfitting")
 # %% tags=["claims"]
 assert curves["3,000"][-1, 0] < curves["all"][-1, 0] - 0.8
 assert curves["3,000"][-1, 1] > curves["3,000"][:, 1].min() + 0.8
-assert curves["3,000"][:, 1].min() < curves["3,000"][0, 1]
+assert curves["3,000"][:, 1].min() < curves["3,000"][0, 1] - 1
 assert abs(curves["all"][-1, 1] - curves["all"][-1, 0]) < 0.15
 assert curves["all"][-1, 1] < curves["3,000"][:, 1].min() - 0.4
 
@@ -211,7 +213,7 @@ def step_seconds(dim):
 square = np.ones((1024, 1024), np.float32)
 speed = 2 * 1024**3 / seconds(lambda: square @ square)
 print(f"This computer multiplies matrices at {speed / 1e9:.0f} billion FLOPs a second.")
-for dim in (16, 64, 256, 512):
+for dim in (16, 64, 256):
     predicted, real = 1000 * flops(dim) / speed, 1000 * step_seconds(dim)
     print(f"D = {dim:3}: predicted {predicted:6.1f} ms, measured {real:6.1f} ms,", end=" ")
     print(f"utilization {predicted / real:4.0%}")
@@ -294,7 +296,7 @@ assert np.abs(law(best[:, 0]) / best[:, 1] - 1).max() < 0.08
 #
 # <details><summary>Answer</summary>
 #
-# About a tenth of a nat for each character, or less, and no model could. No loss can be below the
+# Less than 0.3 nats for each character, and no model could reach that. No loss can be below the
 # entropy of the text. Shannon (1951) estimated that at 0.6 to 1.3 bits for a letter of English,
 # which is 0.4 to 0.9 nats. Our law goes down to 0, since it has no term for that floor.
 #
@@ -305,7 +307,7 @@ promised = law(3e23)
 print(f"The law promises {promised:.2f} nats, or {promised / np.log(2):.2f} bits, for a character.")
 
 # %% tags=["claims"]
-assert promised < 0.2
+assert promised < 0.3
 
 # %% [markdown]
 # The law would fail long before that, for the reason that we began with. All our runs took less

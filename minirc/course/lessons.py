@@ -4,15 +4,17 @@ import base64
 import io
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
 import minirc
+from minirc.lm import LanguageModel
 from minirc.reader import Reader, ReaderConfig, TrainSettings
 from minirc.reader.trainer import ReaderTrainer
 from minirc.reader.word_reader import WordReader
@@ -23,7 +25,9 @@ from minirc.training.progress import ProgressBar
 from minirc.viz.figures import new_figure, render, save_figure
 
 DISTILBERT = "distilbert/distilbert-base-cased-distilled-squad"
+GPT2 = "openai-community/gpt2"
 SMALL: dict[str, Any] = {"hidden": 24, "word_dim": 16, "char_dim": 8, "filters": 8, "dropout": 0.0}
+T = TypeVar("T")
 
 
 def new_plot(**labels: Any) -> Axes:
@@ -92,19 +96,35 @@ def real_squad() -> list[Question]:
     return []
 
 
+def novel() -> str:
+    """Jane Austen's Persuasion (1818), which is in the public domain and ships with minirc."""
+    return (resources.files("minirc_data") / "persuasion.txt").read_text("utf-8")
+
+
 def published_reader() -> Reader | None:
     """DistilBERT if it has been downloaded. If not, says how, and returns None."""
+    command = f'ask --model {DISTILBERT} --context "It is noon." --question "When is it?"'
+    return _if_downloaded(Reader.load, DISTILBERT, "DistilBERT", command)
+
+
+def published_gpt2() -> LanguageModel | None:
+    """GPT-2 if it has been downloaded. If not, says how, and returns None."""
+    command = f'lm generate --model {GPT2} --prompt "It is"'
+    return _if_downloaded(LanguageModel.load, GPT2, "GPT-2", command)
+
+
+def _if_downloaded(load: Callable[[Path], T], model: str, name: str, command: str) -> T | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # it misses progress widgets in a notebook
             from huggingface_hub import try_to_load_from_cache
 
-        weights = try_to_load_from_cache(DISTILBERT, "model.safetensors")
+        weights = try_to_load_from_cache(model, "model.safetensors")
         if isinstance(weights, str):
-            return Reader.load(Path(weights).parent)
+            return load(Path(weights).parent)
     except ImportError:
         pass
     print(
-        'Skipped: this cell needs DistilBERT. In the checkout, run `pip install ".[hub]"`, then\n'
-        f'`minirc ask --model {DISTILBERT} --context "It is noon." --question "When is it?"`.'
+        f'Skipped: this cell needs {name}. In the checkout, run `pip install ".[hub]"`, then\n'
+        f"`minirc {command}`."
     )
     return None
