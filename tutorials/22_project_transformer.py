@@ -292,7 +292,7 @@ exercises.check("write_rotary")
 # | Deep or wide? | `--num-layers 1 --dim 256` | The weights are close, but time both |
 # | Does dropout reduce overfitting? | `--dropout 0.2` | Use only 100 KB of text |
 # | Characters, or byte-pair encoding? | `--tokenizer bpe` | A step then covers more text |
-# | Is a recent kind of attention better? | `--attention latent` | See [the variants](../docs/variants.md) |
+# | Is [a newer attention](../docs/variants.md) better? | `--attention latent` | Time both |
 #
 # Or test an idea of your own. Write it as a layer in a file, which is called a *plugin*, and give
 # it a name. This one, `mine.py`, lets each head learn how sharp its softmax is:
@@ -333,14 +333,17 @@ exercises.check("write_rotary")
 # For each design it prints the number of weights, the minutes of a run, the mean score and the gap.
 # [Its verdict](../docs/analysis.md#is-it-more-than-the-seeds) comes from *Welch's t-test*, which
 # asks the same question as our permutation test. That test assumes that the scores of the seeds
-# are normally distributed, so it can work with fewer of them. For a p-value, give each run's score
-# to this lesson's `p_value`. At the very end, run the command once more with `--text test.txt`.
+# are normally distributed, so it can work with fewer of them. At the very end, run the command
+# once more with `--text test.txt`.
+#
+# For your own table, each training run has printed its `held_out_loss`. Give those to this lesson's
+# `p_value`.
 #
 # **Hand in** at most four pages, with the commands or the code that repeat your runs:
 #
 # 1. Your plan, as you wrote it before the runs, and anything that you changed later.
 # 2. Each design's number of weights, its time for a run, and the learning rates that you tried.
-# 3. Every seed's validation and test score, in a table and a plot, with the gap and its p-value.
+# 3. Every seed's validation score, with the gap and its p-value, and the result on the test set.
 # 4. One more piece of evidence for *why*: learning curves, attention maps or generated text.
 # 5. Your conclusion in one sentence, and what it does not cover. "These runs cannot tell the two
 #    apart" is a result.
