@@ -99,10 +99,10 @@ def test_it_opens_on_an_example_and_answers_what_you_type(tab, lab):
     tab.enter("#question", QUESTION[:-1])
     tab.focus("#question")
     tab.press("End", "?", "Enter")
+    tab.settle()  # the server's pass and ours would switch one model's mode
     answer = lab.reader.answer(PASSAGE + " <b>", QUESTION)
     assert (
-        tab.settle().text("#result .pair > *")
-        == f"Answer{answer.text}probability {answer.probability:.3f}"
+        tab.text("#result .pair > *") == f"Answer{answer.text}probability {answer.probability:.3f}"
     )
     tab.enter("#model", lab.lm.name)
     assert len(tab.settle().texts(".tile")) == 4
