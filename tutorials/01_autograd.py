@@ -91,7 +91,8 @@ assert passes == 50
 #
 # A library that does this for any function that you write is an *autograd* engine, short for
 # *automatic differentiation*. minirc is one, and so is PyTorch, the library that most research
-# uses. minirc follows PyTorch's names, so what you learn here carries over.
+# uses. minirc takes the names of its layers, optimizers and autograd from PyTorch, and those of its
+# array operations from NumPy. So what you learn here carries over.
 #
 # ## Backpropagation is the chain rule, applied from the end
 #
@@ -311,6 +312,10 @@ show(axes, "01-fit")
 assert losses[-1] < 0.01 < 0.3 < losses[0]
 
 # %% [markdown]
+# The learning rate matters. Try 0.005, and the loss falls more slowly. Try 0.5, and each step goes
+# so far past the minimum that the loss grows until it is `nan`, "not a number". Most experiments in
+# this course depend on their learning rate, and some on their random seed. The lessons say where.
+#
 # Later lessons leave steps 2 and 4 to an *optimizer*. `optim.SGD` is the rule above. The name means
 # *stochastic gradient descent*, because each step usually takes a new random batch of the data.
 # `optim.Adam` is used in the same way. It divides each weight's step by the recent size of its

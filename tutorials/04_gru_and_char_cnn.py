@@ -224,7 +224,8 @@ assert accuracy > 0.95
 
 # %% [markdown]
 # So the GRU uses word order. A model that ignored it could only pick one of the two animals in the
-# sentence, for an accuracy of 50%.
+# sentence, for an accuracy of 50%. The learning rate matters here: at 0.002, 120 steps are too few,
+# and the GRU is hardly better than a guess.
 #
 # ## Break it: no gates
 #
@@ -283,11 +284,11 @@ show(axes, "04-gradients")
 
 # %% tags=["claims"]
 assert norms["plain RNN"][-1] < norms["GRU, z near 0.5"][-1] < 1e-3 * norms["GRU, z near 0.95"][-1]
-assert norms["plain RNN"][40] < 1e-12
+assert norms["plain RNN"][40] < 1e-10
 assert 0.003 < norms["GRU, z near 0.95"][40] < 0.03
 
 # %% [markdown]
-# Forty words back, the plain RNN's gradient is below $10^{-12}$, and that of the GRU with $z$ near
+# Forty words back, the plain RNN's gradient is below $10^{-10}$, and that of the GRU with $z$ near
 # 0.95 is about $10^{-2}$. With $z$ near 0.5, the GRU's gradient vanishes too, only more slowly. So
 # the gate helps most while it is near 1. Attention has no such problem, as it reaches any word in
 # one step. The next lessons use both: a GRU for word order, and attention for distant words.

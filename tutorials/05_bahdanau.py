@@ -105,6 +105,11 @@ class EncoderDecoder(nn.Module):
 # learning rate towards the end. The other is for *exploding gradients*: if the factors of lesson 4
 # are larger than 1, their product becomes huge. *Gradient clipping* scales the gradient down
 # whenever its norm is above a limit (`torch.nn.utils.clip_grad_norm_`).
+#
+# A GRU written in Tensor operations is slow, since each letter takes about twenty small operations.
+# Inside `with minirc.fast():`, or in a function decorated with `@minirc.fast()`, minirc runs a
+# faster form of the GRU, which gives the same numbers up to rounding. Lesson 23 shows how that
+# works, but you do not need it here.
 
 
 # %%
@@ -118,7 +123,7 @@ def strings(rng, count, length):
     return rng.permuted(np.tile(np.arange(1, V), (count, 1)), axis=1)[:, :length]
 
 
-@minirc.fast()  # the GRUs run in a faster form that gives the same numbers; lesson 23 shows how
+@minirc.fast()
 def train(context_class):
     minirc.seed(0)
     model, rng = EncoderDecoder(context_class()), np.random.default_rng(0)

@@ -214,16 +214,11 @@ assert same
 # Each training step takes four passages, with all nine questions on each. The passage's mask gives
 # padding a probability of 0, so that it cannot be an answer.
 #
-# A GRU written in Tensor operations is slow, since each word takes about twenty small operations.
-# Inside `with minirc.fast():`, or in a function decorated with `@minirc.fast()`, minirc runs a
-# faster form of the GRU, after checking that it gives the same numbers. Lesson 23 shows how that
-# works.
-#
 # After training, we plot $p_\text{start}$ and $p_\text{end}$ for the example above.
 
 
 # %%
-@minirc.fast()
+@minirc.fast()  # the GRUs run in their faster form, as in lesson 5
 def train(questions, steps):
     minirc.seed(0)
     rng, examples = np.random.default_rng(0), training_examples(questions)

@@ -81,7 +81,7 @@ def exact_match(reader):
     return evaluate(validation, reader.predict(validation))["exact_match"]
 
 
-@minirc.fast()  # the GRUs run in a faster form that gives the same numbers; lesson 23 shows how
+@minirc.fast()  # the GRUs run in their faster form, as in lesson 5
 def train(**slots):
     minirc.seed(0)
     config = ReaderConfig.preset("baseline", **SMALL | {"word_dim": 48}, **slots)
@@ -245,22 +245,22 @@ reader, curves["BiDAF"] = train(encoding="unchanged", attention="flow", modeling
 assert exact_match(reader) > 95
 
 # %% [markdown]
-# **Predict.** Draw $\alpha$ for the example at the top, with a column for each passage word and a
-# row for each question word. Which passage words attend to "otter" and "swan" in the question?
+# **Predict.** Draw $\alpha$ for the example at the top, with a row for each passage word and a
+# column for each question word. Which passage words attend to "otter" and "swan" in the question?
 #
 # <details><summary>Answer</summary>
 #
 # The same names in the passage, each of which occurs twice. That makes four dark cells in those two
-# rows. Only the sentence with the answer has one in both rows.
+# columns. Only the sentence with the answer has one in both columns.
 #
 # </details>
 
 # %%
 why = reader.explain(example.context, example.question)
 alpha, beta = why.map("attention.alpha"), why.map("attention.beta")
-title, words = f"α: each column sums to 1. The answer is “{why.answer.text}”", alpha.rows
-figure = heat_map(alpha.weights.T, alpha.columns, words, title)
-figure.axes[0].set(xlabel="passage", ylabel="question")
+title, words = f"α: each row sums to 1.\nThe answer is “{why.answer.text}”", alpha.rows
+figure = heat_map(alpha.weights, words, alpha.columns, title)
+figure.axes[0].set(xlabel="question (key)", ylabel="passage (query)")
 show(figure, "07-alpha")
 
 axes = new_plot(title="β: the bars sum to 1", xlabel="passage", ylabel="weight")
@@ -269,6 +269,7 @@ axes.set_xticks(range(len(words)), words, rotation=90, size=9)
 show(axes, "07-beta")
 
 # %% tags=["claims"]
+assert np.allclose(alpha.weights.sum(axis=1), 1)
 for animal in ("otter", "swan"):
     dark = alpha.weights[:, alpha.columns.index(animal)] > 0.5
     assert np.array(words)[dark].tolist() == [animal, animal]

@@ -53,7 +53,7 @@ def guests(rng, batch):
     return Tensor(x.astype(np.float32)), monday, numbers
 
 
-@minirc.fast()  # the GRUs run in a faster form that gives the same numbers; lesson 23 shows how
+@minirc.fast()  # the GRUs run in their faster form, as in lesson 5
 def train(model_class, task, steps):
     """Train on new examples at every step. Returns the model, and its accuracy at each step."""
     minirc.seed(0)

@@ -61,8 +61,8 @@ assert answer.text == "Paul Klein"
 
 # %% [markdown]
 # An input that is designed to make a model fail is an *adversarial example*. Can the reader's
-# attention tell us why it failed? Here is its context-to-question map $\alpha$, with a column for
-# each token of the passage. `reader.batcher` turns tokens into the model's input, and
+# attention tell us why it failed? Here is its context-to-question map $\alpha$, with a row for each
+# token of the passage, as in lesson 7. `reader.batcher` turns tokens into the model's input, and
 # `nn.record_attention` keeps the attention weights of a forward pass.
 
 # %%
@@ -71,12 +71,12 @@ batch, NAME = reader.batcher([Example(words, asked)]), "attention.context_to_que
 with nn.record_attention(reader.model) as maps:
     logits = reader.model(batch)  # (1, 2, N): for the start and for the end
 alpha = maps[NAME]  # (1, N, M)
-figure = heat_map(alpha.data[0].T, asked, words, "Attention weights")
-figure.axes[0].set(xlabel="passage", ylabel="question")
+figure = heat_map(alpha.data[0], words, asked, "Attention weights")
+figure.axes[0].set(xlabel="question (key)", ylabel="passage (query)")
 show(figure, "09-weight")
 
 # %% [markdown]
-# Every column sums to 1, whether its token matters or not. So the map shows what each token attends
+# Every row sums to 1, whether its token matters or not. So the map shows what each token attends
 # to, but not which of these weights the answer depends on.
 #
 # ## Weight times gradient
@@ -131,8 +131,8 @@ y.backward()
 effect = (alpha.data * alpha.grad)[0]  # (N, M)
 same = np.allclose(effect, why.map(NAME).weight_times_gradient, atol=1e-4)
 print("Ours equals reader.explain's:", same)
-figure = heat_map(effect.T, asked, words, "Weight × gradient", "estimated fall of y")
-figure.axes[0].set(xlabel="passage", ylabel="question")
+figure = heat_map(effect, words, asked, "Weight × gradient", "estimated fall of y")
+figure.axes[0].set(xlabel="question (key)", ylabel="passage (query)")
 show(figure, "09-effect")
 
 by_word = abs(effect).sum(axis=1)
@@ -150,9 +150,9 @@ assert np.sign(effect[named, asked.index("Who")]).tolist() == [-1, 1, 1]
 
 # %% [markdown]
 # A blue cell supports the reader's answer, "Paul Klein", and a red cell counts against it. Compare
-# the top rows of the two heat maps. "Weber", "Paul" and "Klein" all give nearly their whole weight
-# to "Who", so they look alike in the first map. In the second, "Paul" and "Klein" are blue, and
-# "Weber" is red.
+# the first columns of the two heat maps. "Weber", "Paul" and "Klein" all give nearly their whole
+# weight to "Who", so they look alike in the first map. In the second, "Paul" and "Klein" are blue,
+# and "Weber" is red.
 #
 # ## Break it: ablate each weight
 #

@@ -60,7 +60,7 @@ training, validation = training_examples(questions[:1530]), questions[1530:]  # 
 STEPS, SEEDS = 100, range(3)
 
 
-@minirc.fast()  # the GRUs run in a faster form that gives the same numbers; lesson 23 shows how
+@minirc.fast()  # the GRUs run in their faster form, as in lesson 5
 def train(attention, seed):
     minirc.seed(seed)
     config = ReaderConfig.preset("bidaf", **SMALL, embedding="words", attention=attention)

@@ -2,8 +2,8 @@
 # # 11. Positions and scaling
 #
 # The attention of lesson 3 has two faults. It cannot tell "dog bites man" from "man bites dog", and
-# it stops learning when its queries and keys have many features. In this lesson you see each fault
-# happen, and derive its fix: *positional encoding* for the first, and *scaled dot-product
+# it is hard to train when its queries and keys have many features. In this lesson you see each
+# fault happen, and derive its fix: *positional encoding* for the first, and *scaled dot-product
 # attention* for the second. Transformers use both. It follows lesson 3.
 
 # %%
@@ -66,10 +66,10 @@ def sentences(rng, batch=32):
     return Tensor(x), x[:, :-1, 12:]  # what words 1 to 7 should output
 
 
-def train(**options):
+def train(lr=0.03, **options):
     minirc.seed(0)
     layer, rng, losses = Attention(**options), np.random.default_rng(0), []
-    optimizer = optim.Adam(layer.parameters(), lr=0.03)
+    optimizer = optim.Adam(layer.parameters(), lr=lr)
     for _ in range(400):
         x, wanted = sentences(rng)
         loss = ((layer(x)[0][:, 1:] - wanted) ** 2).mean()
@@ -211,9 +211,9 @@ assert (weights[1:].argmax(axis=1) == np.arange(7)).all()
 #
 # <details><summary>Answer</summary>
 #
-# Hardly at all. Its scores are sums of 2,048 products. They are soon so large that each softmax
-# puts all its weight on one word, right or wrong. The next section shows why training cannot
-# correct that.
+# Hardly at all, at our learning rate of 0.03. Its scores are sums of 2,048 products. They are soon
+# so large that each softmax puts all its weight on one word, right or wrong. The next section shows
+# why a wrong choice is then hard to correct.
 #
 # </details>
 
@@ -239,8 +239,8 @@ assert largest > 0.9
 # $\bar{s}_j = a_j (\bar{a}_j - \sum_k a_k \bar{a}_k)$, where $a$ are the attention weights. If one
 # weight is 1 and the rest are 0, this is 0 for every $j$. Where the weight is 0, the factor $a_j$
 # is 0. Where the weight is 1, the bracket is 0. We say that the softmax is *saturated*. Almost no
-# gradient reaches $W_Q$ and $W_K$, so they stop learning. This is one case of a *vanishing
-# gradient*.
+# gradient reaches $W_Q$ and $W_K$, so they learn very little from that row. This is one case of a
+# *vanishing gradient*.
 #
 # **The fix** is to divide by $\sqrt{d}$, which gives the scores variance 1 at any width. This is
 # *scaled dot-product attention*:
@@ -311,6 +311,44 @@ assert same
 assert np.mean(scaled[-50:]) < 0.05
 
 # %% [markdown]
+# ## Is the scale necessary?
+#
+# So far we have used one learning rate. Before we say that a layer cannot learn, we should try
+# others.
+#
+# **Predict.** We train both wide layers again, with a rate that is ten times smaller. Does the
+# unscaled one still fail?
+#
+# <details><summary>Answer</summary>
+#
+# No, both learn. Adam moves each weight by about the learning rate, and a score adds up the changes
+# in 2,048 products. At 0.03, a single step saturates nearly every row, before the layer has found
+# the right word. At 0.003 the scores grow more slowly, and the layer finds that word in time.
+#
+# </details>
+
+# %%
+slower = {}
+for name, scale in [("unscaled", 1), ("scaled", 2048**-0.5)]:
+    print(f"{name}, at 0.003:", end=" ")
+    _, slower[name] = train(lr=0.003, positions=sinusoids(8, 16), width=2048, scale=scale)
+
+# %% tags=["claims"]
+assert all(np.mean(losses[-50:]) < 0.05 for losses in slower.values())
+after_a_step = {}
+for rate in (0.03, 0.003):
+    minirc.seed(0)
+    layer = Attention(sinusoids(8, 16), width=2048)
+    ((layer(x)[0][:, 1:] - x[:, :-1, 12:]) ** 2).mean().backward()
+    optim.Adam(layer.parameters(), lr=rate).step()
+    after_a_step[rate] = layer(x)[1].data.max(axis=-1).mean()
+assert after_a_step[0.003] < 0.93 < 0.97 < after_a_step[0.03]
+
+# %% [markdown]
+# So attention can learn without the scale, but the learning rate then has to suit the width. With
+# the scale, the wide layer learns at both rates, as the narrow one does. No scale makes every rate
+# work: at 0.3, none of this lesson's layers learns.
+#
 # ## Exercises
 #
 # Write each answer in its cell, and run the cell to have it checked. Both are primitives, as in

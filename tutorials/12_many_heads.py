@@ -211,7 +211,8 @@ assert (weights[1].argmax(axis=1) == (np.arange(6) + 1) % 6).all()
 
 # %% [markdown]
 # In head 0, every word attends to its left neighbour, and in head 1 to its right neighbour. The
-# single square in a corner of each picture is where the ring closes.
+# single square in a corner of each picture is where the ring closes. Which head takes which side is
+# chance, and another seed or learning rate can swap them.
 #
 # ## Break it: ablate a head
 #

@@ -107,8 +107,8 @@ for character in "aéλ狐🦊":
 #    *merge*.
 # 3. Repeat, until the vocabulary has the size that you chose.
 #
-# A pair that occurs $n$ times saves $n$ tokens, so each merge shortens the text as much as one
-# merge can. No gradient is involved, and all this is finished before the model's training starts.
+# Each occurrence that we replace saves one token, which is why we take the most frequent pair. No
+# gradient is involved, and all this is finished before the model's training starts.
 #
 # We split the text into words first, and never merge across two words. This *pre-tokenization*
 # keeps the vocabulary from filling up with "fox.", "fox," and "fox?". It also saves work, since we
@@ -142,8 +142,8 @@ def learn(text, vocabulary):
     for new in range(256, vocabulary):
         counts = Counter()
         for word, times in words.items():
-            for pair in {word[i : i + 2] for i in range(len(word) - 1)}:
-                counts[pair] += word.count(pair) * times
+            for i in range(len(word) - 1):
+                counts[word[i : i + 2]] += times
         if not counts:  # every word is one token already
             break
         best = max(sorted(counts), key=counts.get)  # in a tie, the pair with the lowest ids
@@ -206,6 +206,10 @@ print(decode(encode("Unknown? Nothing is: é, λ, 狐, 🦊.", merges), merges))
 # minirc's `BPE` is the same algorithm, but it is faster on a large text, since after a merge it
 # counts again only the pairs that may have changed. PyTorch has no tokenizer. Its users load one
 # with `AutoTokenizer`, from the transformers library.
+#
+# Most tokenizers also have a few *special tokens*, which no merge makes. GPT-2's `<|endoftext|>`
+# stands between two texts, so a model that writes it has finished. To reserve an id for it, give
+# `BPE.train` the option `special_tokens=["<|endoftext|>"]`.
 
 # %%
 bpe = BPE.train(training, vocabulary=1000)
@@ -226,40 +230,60 @@ assert decode(encode("Unknown? é, λ, 狐, 🦊.", merges), merges) == "Unknown
 # not learn. Each merge shortens the texts, but costs the model a row of its embedding and a logit
 # at every position. We measure the gain as the mean number of bytes in a token.
 #
-# **Predict.** How does that number grow with the vocabulary on the validation set? And on English
-# about another subject?
+# Our training text cannot show that gain, since it has only about a hundred different words, and
+# nearly all of them are frequent. Real text follows *Zipf's law*: the word in place $r$ of the list
+# of most frequent words occurs about $1/r$ times as often as the first. So a few words are very
+# frequent, and most are rare. BPE uses only the counts of words, and not their order. So we can
+# imitate real text by drawing English words at random, by that law. We take them from the
+# vocabulary of minirc's packaged reader, which lists the most frequent first.
+#
+# **Predict.** We learn 4,000 merges from such a text, and measure on new words drawn in the same
+# way. Does the last thousand gain as much as the first? And how much do the merges from our text
+# about animals gain there?
 #
 # <details><summary>Answer</summary>
 #
-# On the validation set it rises from 1 to about 4, where every word is one token. On the other
-# subject it stays below 2. The early merges, such as "he", help with any English. The later ones
-# complete words of the training text, which the other text does not use.
+# The last thousand gains far less. The first merges, such as "he", shorten thousands of words, and
+# a late one completes a single rare word. This is called *diminishing returns*. With the merges
+# from the text about animals, a token stays below 2 bytes. Most of them complete words that other
+# English hardly uses.
 #
 # </details>
 
 # %%
-other = (
-    "Plants use sunlight to turn water and carbon dioxide into sugar. The process takes place in "
-    "their leaves, and releases the oxygen that nearly all living things need in order to breathe."
-)
-sizes, curves = np.linspace(256, len(bpe), 12).astype(int), {}
-axes = new_plot(xlabel="tokens in the vocabulary", ylabel="bytes in a token, on average")
-for label, text in [("the validation set", validation), ("another subject", other)]:
-    curves[label] = [len(text.encode()) / len(encode(text, merges[: n - 256])) for n in sizes]
-    axes.plot(sizes, curves[label], marker="o", label=label)
+english = [word for word in minirc.Reader.load().batcher.words.items if word.isalpha()]
+zipf, rng = 1 / np.arange(1, len(english) + 1), np.random.default_rng(0)
+drawn, new_words = (" ".join(rng.choice(english, n, p=zipf / zipf.sum())) for n in (30_000, 2000))
+large = BPE.train(drawn, vocabulary=256 + 4000)
+
+
+def bytes_in_a_token(merges, text=new_words):
+    return len(text.encode()) / len(BPE(merges).encode(text))
+
+
+counts = [0, 50, 100, 250, 500, *range(1000, 4001, 500)]
+gains = {n: bytes_in_a_token(large.merges[:n]) for n in counts}
+axes = new_plot(xlabel="merges", ylabel="bytes in a token, on average")
+axes.plot(counts, list(gains.values()), marker="o", label="learned from such words")
+axes.plot(len(bpe.merges), bytes_in_a_token(bpe.merges), "s", label="learned from the animals")
 axes.legend()
 show(axes, "15-sizes")
 
 # %% tags=["claims"]
-assert curves["the validation set"][0] == 1
-assert 3.6 < curves["the validation set"][-1] < 4.4
-assert len(encode(validation, merges)) == len(WORD.findall(validation))
-assert max(curves["another subject"]) < 2
-assert b"he" in pieces_of(merges[:5])
+assert 80 < len(known) < 150
+assert gains[0] == 1
+assert (np.diff(np.diff(list(gains.values())) / np.diff(counts)) < 0).all()
+assert gains[4000] - gains[3000] < (gains[1000] - gains[0]) / 10
+assert bytes_in_a_token(bpe.merges) < 2 < bytes_in_a_token(large.merges[: len(bpe.merges)])
+assert b"he" in large.pieces[256:261]
 
 # %% [markdown]
-# So a tokenizer suits the text that it was learned from. GPT-2's has 50,000 merges, learned from
-# web pages that are mostly in English. The three effects below appear in it too.
+# The curve flattens, while every merge costs the model the same. That is why a vocabulary stops at
+# some tens or hundreds of thousands of tokens.
+#
+# The square lies below the curve, because a tokenizer suits the text that it was learned from.
+# GPT-2's has 50,000 merges, learned from web pages that are mostly in English. The three effects
+# below appear in it too. We show them with our tokenizer of the text about animals.
 #
 # ## Spelling
 #

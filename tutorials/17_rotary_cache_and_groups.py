@@ -3,8 +3,7 @@
 #
 # Recent language models, such as Llama, differ from GPT-2 in their attention layer. In this lesson
 # you make a GPT's attention depend on the distance between tokens, generate text without repeating
-# work, and reduce the memory that generation needs. It follows lesson 16, and builds on the GPT of
-# lesson 14.
+# work, and reduce the memory that generation needs. It builds on the GPT of lesson 14.
 
 # %%
 from importlib.util import find_spec
@@ -236,7 +235,8 @@ assert all(curve[:2].max() < 0.2 for curve in (learned, rotary, windowed))
 # Here is the whole diagram as code, with lesson 14's forward pass around it. Both functions use the
 # parameters of an `nn.GPT`. Our cache is a dictionary, which is empty at first. `split_heads` and
 # `merge_heads` are those of lesson 12's exercise. The two lines with `group` change nothing while
-# $G = H$.
+# $G = H$. Our cache keeps every token. With a window, minirc's drops those that no later token can
+# attend to.
 
 
 # %%

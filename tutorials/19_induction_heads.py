@@ -7,7 +7,7 @@
 # and test it with ablations. You then ask whether a heat map of attention explains a prediction.
 #
 # Finding out how a trained model computes its answers is called *mechanistic interpretability*.
-# This lesson follows lesson 18, and builds on lessons 12, 14 and 17.
+# This lesson builds on lessons 12, 14 and 17.
 
 # %%
 from importlib.util import find_spec

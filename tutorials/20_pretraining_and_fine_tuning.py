@@ -78,6 +78,10 @@ for ids, answer in zip(*questions(3, np.random.default_rng(0)), strict=True):
 # The loss is the mean of their two cross-entropies. Our answers are one word long, so each ends
 # where it starts. In transformers, Hugging Face's library of PyTorch models, this reader is
 # `BertForQuestionAnswering`.
+#
+# Our training loop is `fit`. Inside `with minirc.fast():`, or in a function decorated with
+# `@minirc.fast()`, some layers run in a faster form, which gives the same numbers up to rounding.
+# Here those are the layer norms. Lesson 23 shows how that works, but you do not need it here.
 
 
 # %%
@@ -94,7 +98,7 @@ class Reader(nn.Module):
         return self.span_head(self.bert.encode(ids)).mT  # (B, 2, N)
 
 
-@minirc.fast()  # the same numbers, up to rounding, in less time; lesson 23 shows how
+@minirc.fast()
 def fit(model, next_loss, steps, lr, weight_decay=0.0):
     optimizer = optim.AdamW(model.parameters(), weight_decay=weight_decay)
     for step in range(steps):

@@ -78,7 +78,9 @@ assert errors["transposed"] < 1e-12
 #
 # ## Tensors
 #
-# minirc follows NumPy, and PyTorch has names of its own. These are easy to learn:
+# minirc takes the names of its layers, optimizers and autograd from PyTorch, so `zero_grad`,
+# `no_grad`, `detach` and `clone` need no translation. But it takes its array operations from NumPy,
+# and for those PyTorch has names of its own. These are easy to learn:
 #
 # | minirc | PyTorch |
 # | --- | --- |
@@ -370,8 +372,20 @@ with torch.random.fork_rng():
     assert [y.shape for y in torch.nn.GRU(3, 4)(torch.zeros(5, 2, 3))] == [(5, 2, 4), (1, 2, 4)]
     assert torch.nn.Conv1d(3, 4, 1)(torch.zeros(2, 3, 5)).shape == (2, 4, 5)
 assert len(torch.zeros(3, 5).max(1)) == 2
+for library, v in {minirc: Tensor(np.ones(2)), torch: torch.ones(2)}.items():
+    part, old = v[:1], v.clone()
+    with library.no_grad():
+        v *= 0.5
+    assert (part.item(), old[0].item()) == (0.5, 1)
+    v += 1
+    assert part.item() == (0.5 if library is minirc else 1.5)
 
 # %% [markdown]
+# One trap is in both libraries. Inside `no_grad()`, `v *= 0.9` is an *in-place operation*: it
+# changes `v` itself, and every slice that shares its memory. Work on `v.clone()` to keep the old
+# values. Outside such a block they differ: in minirc `h += x` makes a new Tensor, and in PyTorch it
+# still changes `h`, which the backward pass may need.
+#
 # ## Export
 #
 # If a model has a standard design, you need not port it yourself. transformers has a PyTorch class

@@ -286,8 +286,10 @@ assert all(np.allclose(s.data.swapaxes(0, 1), rnn_states) for s in (as_written, 
 
 # %% [markdown]
 # Before it uses a twin, minirc checks it. At the layer's first call in a `fast()` block, both forms
-# run on two examples from the batch. They must give the same values and the same gradients, and the
-# plain form must run the operations that the twin was written for.
+# run on a small sample from the batch. They must give the same values and the same gradients. But a
+# sample cannot show that two functions agree on every input. So minirc also notes each Python
+# function that the plain form runs. Each must be minirc's own, unedited, since that is the code for
+# which the twin was written.
 #
 # Each new block repeats the check, which takes time. So put the block around your whole training
 # loop, and not inside it. minirc's own training commands open the block for you. [The
@@ -302,9 +304,9 @@ assert all(np.allclose(s.data.swapaxes(0, 1), rnn_states) for s in (as_written, 
 #
 # <details><summary>Answer</summary>
 #
-# The plain form runs, and a notice says why. The values and gradients agree, but the check also
-# sees the new operation. If the twin ran, a later batch with large inputs would not be clipped, and
-# nothing would tell you.
+# The plain form runs, and a notice says why. The values and gradients would agree, but
+# `ClippingCell.forward` is not minirc's own code. Even an added `print` would have this effect. If
+# the twin ran, a later batch with large inputs would not be clipped, and nothing would tell you.
 #
 # </details>
 
@@ -500,9 +502,9 @@ assert minirc.fused.gpu.launching.THREADS == 256
 # time in one more launch.
 #
 # Inside `minirc.fast()`, a GRU that is on a GPU uses these kernels. minirc's tests run their source
-# on a CPU, much as `launch` does. They have not yet run on a real GPU, so we give no speedup for
-# them. At their first call, minirc compares them with the twin on your GPU, and uses them only if
-# they agree. The next cell needs [a GPU and CuPy](../docs/gpu.md), and is skipped without them.
+# on a CPU, much as `launch` does. The manual has [their speed on a real GPU](../docs/gpu.md#speed).
+# At their first call, minirc compares them with the twin on your GPU, and uses them only if they
+# agree. The next cell needs [a GPU and CuPy](../docs/gpu.md), and is skipped without them.
 
 # %%
 try:

@@ -230,7 +230,7 @@ assert np.allclose(grads[u], their_u.grad)
 # It can also train lesson 1's multilayer perceptron (MLP). We have no subtraction and no mean, so
 # we add the negated targets and multiply by 1/64. We need not clear any gradient, since each call
 # makes a new dictionary. We also train the MLP with minirc, and the two loss curves lie on top of
-# each other.
+# each other. As in lesson 1, a learning rate of 0.5 would be too large for both.
 
 # %%
 inputs = np.linspace(-3, 3, 64)[:, None]
@@ -359,9 +359,9 @@ print(inspect.getsource(backpropagate))
 # | Ours | In `minirc/autograd/` | What it adds, and why |
 # | --- | --- | --- |
 # | `Var` | `Tensor`, in tensor.py | `requires_grad`, so that nothing is recorded for plain data |
-# | `inputs`, `backward` | `Node`, in graph.py | Its arrays are freed after the visit |
+# | `inputs`, `backward` | `Node`, in tensor.py | Its arrays are freed after the visit |
 # | `add`, `tanh`, ... | arithmetic.py, elementwise.py | `@primitive` lets them use NumPy arrays |
-# | `unbroadcast` | `unbroadcast`, in graph.py | It also restores the type, such as float32 |
+# | `unbroadcast` | `unbroadcast`, in tensor.py | It also restores the type, such as float32 |
 # | Counting uses | `topological_order`, in graph.py | It sorts by the time of creation |
 # | `grads` | `pending` | Only leaves keep their gradients, in `.grad`, which saves memory |
 #

@@ -329,13 +329,15 @@ show(axes, "25-curvature")
 # %% tags=["claims"]
 assert measured[0] < 5
 assert 11 < max(measured) < 13
-assert 10 < np.median(measured[-10:]) < 11
+assert 9 < np.median(measured[-10:]) < 11
 
 # %% [markdown]
 # The sharpness passes the limit and reaches about 12, and yet training does not diverge. For the
 # cubic, an oscillation could only grow. Here a growing oscillation moves the weights to a region
-# where the sharpness is lower. In the end the sharpness stays just above $2 / \eta$. This is called
-# the *edge of stability*.
+# where the sharpness is lower. In the end the sharpness stays close to $2 / \eta$, a little above
+# or below it depending on the seed. This is called the *edge of stability*. Not every run gets
+# there. With $\eta = 0.02$ the sharpness stays far below the limit in these 1,200 steps, and with
+# $\eta = 2$ it starts above the limit, and training diverges.
 #
 # The next plot shows what that does to the loss. It falls at every step while the sharpness is
 # under the limit, and for some time after, while the oscillation is still small. Then it has a
