@@ -322,6 +322,10 @@ assert np.allclose(alignment, alignment[0], atol=1e-4)
 # colleagues published a plot like this one for translation from English to French. Their model with
 # a fixed context got much worse on long sentences, and their model with attention did not.
 #
+# Our result holds with another seed, but not at every learning rate. At 0.001, attention still
+# leads, but 500 steps are too few for it to reverse twelve letters. At 0.1, it does worse than the
+# fixed context.
+#
 # ## Queries, keys and values
 #
 # A score has to combine its two inputs, so that the best $h_j$ changes with $s_{i-1}$. A tanh of

@@ -366,7 +366,9 @@ for name in ("baseline", "BiDAF, no modeling layer"):
     assert abs(np.mean(curves[name][-50:]) - 2 * np.log(4)) < 0.1
 
 # %% [markdown]
-# The two models that fail stay near $2 \ln 4 = 2.77$, the loss of a guess among four answers.
+# The two models that fail stay near $2 \ln 4 = 2.77$, the loss of a guess among four answers. BiDAF
+# also wins with another seed, and with a learning rate of 0.001. At 0.1 the steps are too large,
+# and BiDAF too gets under half of the answers right.
 #
 # On real text, the GRU before the attention is useful too. It gives each word a *contextual
 # embedding*, a vector that depends on the sentence. Then "port" can match "harbour" in one sentence

@@ -176,8 +176,11 @@ assert same
 assert np.mean(curves["self-attention"][-50:]) > 0.9
 
 # %% [markdown]
-# Self-attention solves the task. To see how, we plot the attention weights of Monday's guests for
-# one new passage, and print some mean weights over 200 passages.
+# Self-attention solves the task, at this learning rate. At 0.002 it has not done so after 400
+# steps, and is behind BiDAF. At 0.2 both models only guess.
+#
+# To see how it solves the task, we plot the attention weights of Monday's guests for one new
+# passage, and print some mean weights over 200 passages.
 
 # %%
 x, answer, numbers = guests(rng, 200)
@@ -209,6 +212,9 @@ assert np.delete(weights[0, :8], answer[0], axis=0).max() > 0.5
 # the answer. What does is that $a_i$ then contains the same badge as $x_i$, and the biGRU gets both
 # vectors to compare.
 #
+# Another seed can find another solution. With `minirc.seed(1)`, the answer still attends to the
+# same badge on Friday, but Monday's guests give about 0.4 of their weight to themselves.
+#
 # The cost is the array of all pairs, with the shape (B, N, N, H). For 32 passages of 400 tokens,
 # with H = 64, it takes 1.3 GB in float32. Dot-product attention needs only (B, N, N), which is one
 # reason why transformers use it.
@@ -228,8 +234,8 @@ assert np.delete(weights[0, :8], answer[0], axis=0).max() > 0.5
 #
 # <details><summary>Answer</summary>
 #
-# One time in four. The start is marked. But a closing bracket's own vector does not say which kind
-# was marked, so the end is a guess among four.
+# One time in four, at best. The start is marked. But a closing bracket's own vector does not say
+# which kind was marked, so the end is a guess among four.
 #
 # </details>
 

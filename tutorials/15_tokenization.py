@@ -230,7 +230,7 @@ assert decode(encode("Unknown? é, λ, 狐, 🦊.", merges), merges) == "Unknown
 # not learn. Each merge shortens the texts, but costs the model a row of its embedding and a logit
 # at every position. We measure the gain as the mean number of bytes in a token.
 #
-# Our training text cannot show that gain, since it has only about a hundred different words, and
+# Our training text cannot show that gain, since it has fewer than a hundred different words, and
 # nearly all of them are frequent. Real text follows *Zipf's law*: the word in place $r$ of the list
 # of most frequent words occurs about $1/r$ times as often as the first. So a few words are very
 # frequent, and most are rare. BPE uses only the counts of words, and not their order. So we can
@@ -257,24 +257,25 @@ drawn, new_words = (" ".join(rng.choice(english, n, p=zipf / zipf.sum())) for n 
 large = BPE.train(drawn, vocabulary=256 + 4000)
 
 
-def bytes_in_a_token(merges, text=new_words):
-    return len(text.encode()) / len(BPE(merges).encode(text))
+def bytes_in_a_token(merges):
+    return len(new_words.encode()) / len(BPE(merges).encode(new_words))
 
 
 counts = [0, 50, 100, 250, 500, *range(1000, 4001, 500)]
 gains = {n: bytes_in_a_token(large.merges[:n]) for n in counts}
 axes = new_plot(xlabel="merges", ylabel="bytes in a token, on average")
-axes.plot(counts, list(gains.values()), marker="o", label="learned from such words")
-axes.plot(len(bpe.merges), bytes_in_a_token(bpe.merges), "s", label="learned from the animals")
-axes.legend()
+axes.plot(counts, list(gains.values()), marker="o", label="learned from drawn words")
+animals = bytes_in_a_token(bpe.merges)
+axes.plot(len(bpe.merges), animals, "s", label="learned from the text about animals")
+axes.legend(loc="lower right")
 show(axes, "15-sizes")
 
 # %% tags=["claims"]
-assert 80 < len(known) < 150
+assert len(known) < 100
 assert gains[0] == 1
 assert (np.diff(np.diff(list(gains.values())) / np.diff(counts)) < 0).all()
 assert gains[4000] - gains[3000] < (gains[1000] - gains[0]) / 10
-assert bytes_in_a_token(bpe.merges) < 2 < bytes_in_a_token(large.merges[: len(bpe.merges)])
+assert animals < 2 < bytes_in_a_token(large.merges[: len(bpe.merges)])
 assert b"he" in large.pieces[256:261]
 
 # %% [markdown]

@@ -209,7 +209,9 @@ assert all(curve[:2].max() < 0.2 for curve in (learned, rotary, windowed))
 
 # %% [markdown]
 # The grey band marks the positions that occurred in training. At positions 0 and 1 every model can
-# only guess, since the letters that follow those are random.
+# only guess, since the letters that follow those are random. Another seed, or a learning rate of
+# 0.001, gives the same three results. At 0.1, the two models without a window do much worse, and
+# learned positions fail even inside the grey band.
 #
 # ## The KV cache
 #
@@ -399,9 +401,10 @@ assert (weights.data[0, :, -1].argmax(axis=1) == 3).sum() >= 3
 # Most of the heads attend to position 3, which is the one that the rule needs. But the four rows
 # are not all the same, although the heads have the same keys.
 #
-# Our rule is easy enough for one key-value head. On harder tasks $G = 1$ loses some accuracy, so
-# published models choose a number in between. SmolLM2-135M, which minirc can run, has 9 query heads
-# and 3 key-value heads.
+# Our rule is easy enough for one key-value head, unless the learning rate is too large: at 0.1, one
+# of these three models gets only half of the letters right. On harder tasks $G = 1$ loses some
+# accuracy, so published models choose a number in between. SmolLM2-135M, which minirc can run, has
+# 9 query heads and 3 key-value heads.
 #
 # ## Exercises
 #

@@ -182,8 +182,12 @@ assert abs(np.mean(two_blocks[30:50]) - np.mean(one_block[30:50])) < 0.2
 assert np.mean(two_blocks[-50:]) < np.mean(one_block[-50:]) - 1
 
 # %% [markdown]
-# The loss cannot reach 0, since the first copy is random. Did the model find *our* circuit?
-# `nn.record_attention` collects the attention weights of every head in a forward pass.
+# The loss cannot reach 0, since the first copy is random. The drop depends on the learning rate. At
+# 0.0003, and also at 0.03, it does not come within these 600 steps. So a run that fails to copy
+# does not prove that a model cannot.
+#
+# Did the model find *our* circuit? `nn.record_attention` collects the attention weights of every
+# head in a forward pass.
 #
 # To compare heads by a number, `head_scores` runs the model on random tokens that are written
 # twice. A head's *previous-token score* is its mean weight on the position just before the query.

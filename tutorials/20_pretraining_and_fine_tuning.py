@@ -311,6 +311,9 @@ assert min(own[1].min() for own in scores.values()) > 90
 
 # %% [markdown]
 # Each dot is one seed. Pretraining wins when labels are few, and the gap closes when they are many.
+# Other seeds give the same result, but other learning rates need not. If every rate in this lesson
+# is ten times smaller or larger, pretraining no longer separates the three kinds cleanly, and no
+# reader comes near 100%, even with 1,000 questions.
 #
 # ## LoRA
 #
