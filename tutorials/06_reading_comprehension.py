@@ -300,7 +300,10 @@ assert on_mangoes > 20
 
 # %% [markdown]
 # The encoder-decoder could never write "mangoes". The reader often finds it, although it sees only
-# the unknown token there, because the words around it show that it is the answer.
+# the unknown token there, because the words around it show that it is the answer. How often depends
+# on the training, since no training passage has an unknown token. At a learning rate of 0.001, the
+# reader still gets about nine in ten validation questions right, but hardly ever finds "mangoes".
+# At 0.1, it gets fewer than a third of the validation questions right.
 #
 # ## Break it: no question
 #
@@ -345,7 +348,8 @@ assert np.mean([". " in text for text in blind.predict(hide_questions(validation
 # probable, it gives the gold start and the gold end $1/k$ each, and the loss is $2 \ln k$. Without
 # the question, the loss stops at $k = 9$. The baseline's loss stays near $k = 3$ for a while before
 # it falls further. That is the loss of a reader that has learned which kind of fact is asked for,
-# but not yet which animal.
+# but not yet which animal. With a smaller learning rate, both curves take longer to reach these
+# levels.
 #
 # ## Break it: too little data
 #
@@ -372,7 +376,8 @@ assert on_training > 90
 assert on_validation < 60
 
 # %% [markdown]
-# This is *overfitting*: the model fits its training set in a way that does not generalize. The
+# This is *overfitting*: the model fits its training set in a way that does not generalize.
+# (Memorizing takes time too: at a learning rate of 0.001, these 150 steps are too few.) The
 # training loss cannot show it, which is why we need a validation set. More data is the best fix.
 # Another is *early stopping*, which keeps the weights from the step with the best validation score,
 # as `minirc train` does.

@@ -351,12 +351,15 @@ right = test(model)
 assert right > 0.9
 
 # %% [markdown]
-# The model has seen nothing but dates, so it has no way to say that "hello" is not one.
+# The model has seen nothing but dates, so it has no way to say that "hello" is not one. Another
+# seed does as well, but the learning rate matters. At a tenth of ours, only about a quarter of the
+# dates are right after these 800 steps. At ten times ours, none is.
 #
 # In the heat map, each row is a character that the decoder predicts. The row shows which characters
 # of the source the decoder attends to at that step, as the mean of all its cross-attention heads.
 # Taken together, the first four rows attend mostly to the year, although it comes last in the
-# source. The "8" attends mostly to "Aug", and the last two rows to "27".
+# source. The "8" attends mostly to "Aug", and the last two rows to "27". With another seed, the map
+# can be less clear, although the dates are right.
 
 # %%
 text, answer = "Friday, 27 Aug 1954", "1954-08-27"
@@ -414,7 +417,9 @@ assert set(at_inference) == {1}
 #
 # The loss falls sooner, because the decoder learns to copy its input at the next position. At
 # inference there is no next position yet, so it gets almost every date wrong. When a loss looks too
-# good, check whether the answer can be read from the input. That mistake is called *leakage*.
+# good, check whether the answer can be read from the input. That mistake is called *leakage*. (How
+# soon the loss falls depends on the learning rate. The dates are wrong with a rate ten times
+# smaller or larger too.)
 #
 # </details>
 

@@ -231,7 +231,8 @@ show(axes, "14-losses")
 assert 0.97 * entropy < np.mean(losses[-50:]) < 1.2 * entropy
 
 # %% [markdown]
-# The model soon beats the bigram model, and ends close to the entropy.
+# The model soon beats the bigram model, and ends close to the entropy. It does so with another seed
+# too, and with a learning rate ten times smaller or larger.
 #
 # **Predict.** In "fox met owl, and owl gave nuts to fox.", at which characters does the trained
 # model still have a large loss?
@@ -270,9 +271,10 @@ assert np.sort(costs)[-4] < 0.1
 #
 # <details><summary>Answer</summary>
 #
-# At 0.01, sampling is almost greedy decoding, so the model generates nearly the same story each
-# time. At 3, wrong letters are often drawn. After one of those, the text is unlike any in training,
-# and more mistakes follow.
+# At 0.01, sampling is almost greedy decoding, so the model generates only a few different stories.
+# It still varies where two choices are almost equally likely, and how many such ties there are
+# depends on the seed. At 3, wrong letters are often drawn. After one of those, the text is unlike
+# any in training, and more mistakes follow.
 #
 # </details>
 
@@ -298,7 +300,7 @@ for temperature in (0.01, 1, 3):
 
 # %% tags=["claims"]
 assert valid[3] < 10 < valid[1]
-assert different[0.01] < 5 < different[1]
+assert different[0.01] < 10 < different[1]
 
 # %% [markdown]
 # ## Break it: forget the shift
