@@ -88,7 +88,8 @@ def _directive(kind: str, signature: str, body: str) -> str:
 
 
 def _home(value: object) -> str:
-    return getattr(value, "__module__", None) or ""
+    """The module of a function or class."""
+    return (getattr(value, "__module__", None) or "") if callable(value) else ""
 
 
 def _path(value: Any) -> str:
