@@ -9,7 +9,7 @@ from minirc.autograd.support.modes import switched
 from minirc.checker import search_seconds
 from minirc.errors import InputError
 
-HURRIED_SEARCH = 0.7  # seconds
+HURRIED_SEARCH = 0.3  # seconds
 
 
 def replying(*actions: Callable[..., Any]) -> Callable[[str, str], str]:
