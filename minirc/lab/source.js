@@ -68,7 +68,7 @@ export class SourcePane {
   async editorOf(file) {
     const [{ Editor }, text] = [await import("../_static/editor.js"), this.draft(file)];
     if (!this.editors.has(file)) {
-      const parent = find("#editors").appendChild(element("div"));
+      const parent = find("#editors").appendChild(Object.assign(element("div"), { hidden: file !== this.file }));
       const onChange = (text) => this.write(file, text);
       this.editors.set(file, new Editor(parent, { text, label: `The source of ${file}`, onChange, onRun: () => this.run() }));
       this.reveal(file, 1 + text.split("\n").findIndex((line) => line.includes("tap(softmax")));

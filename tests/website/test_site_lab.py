@@ -37,7 +37,7 @@ def test_the_lab_shows_its_progress_and_an_edit_gives_the_native_numbers(new_tab
             for guide in model["guides"]:
                 tab.follow(f"{tab.site}lab/index.html#{urlencode(request | {'guide': guide})}")
                 step = bench.reply("guide", request | {"guide": guide})["steps"][0]
-                assert step["do"] in tab.settle().text("#guide")
+                assert step["do"].replace("`", "") in tab.settle().text("#guide")
             assert b"edit_attention" in tab.download("#save-program")
             assert b"<html" in tab.download("#save-page")
         assert not tab.visible("#loading, #message")
