@@ -199,7 +199,9 @@ assert 0.5 < np.ptp(scores["BiDAF"]) / (scores["BiDAF"].mean() - scores["mine"].
 # Each dot is one seed, and dots that overlap look darker. Trust a difference between two designs
 # only if it is large compared with the variation between seeds. Our idea seems to be worse. But
 # BiDAF's best and worst runs are about as far apart as the two means, so a report would need more
-# seeds.
+# seeds. With the seeds 3 to 5, BiDAF has the higher mean again, but its worst run is below all
+# three of ours. The learning rate matters too: at 0.001, both designs score about 9 after these 100
+# steps, and the gap is gone.
 #
 # The choice of questions is a second source of variation: on other questions, the same two readers
 # would get other scores. The *paired bootstrap* estimates that variation without new data:
@@ -296,9 +298,10 @@ for outcome in same_kind[:1]:
 assert len(same_kind) >= len(wrong) / 2
 
 # %% [markdown]
-# So this reader's main problem is not finding where an answer starts and ends. It has to learn
-# sooner to match names. That suggests the next experiment: add the product $c_i \circ a_i$ to the
-# layer's output, as BiDAF does, where $a_i = \sum_j \alpha_{ij} q_j$.
+# So this reader's main problem is not finding where an answer starts and ends. (That depends on how
+# far training has come. At a learning rate of 0.001 or 0.1, most of the mistakes are of other
+# kinds.) It has to learn sooner to match names. That suggests the next experiment: add the product
+# $c_i \circ a_i$ to the layer's output, as BiDAF does, where $a_i = \sum_j \alpha_{ij} q_j$.
 #
 # ## Exercises
 #

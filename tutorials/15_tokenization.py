@@ -392,7 +392,8 @@ assert lengths["tokens"][2:] == lengths["bytes"][2:]
 # ## Break it: end the prompt with a space
 #
 # We train a small GPT on our tokens, as in lesson 14. `LanguageModel` joins a model and its
-# tokenizer, and `temperature=0` makes it take the likeliest token at each step.
+# tokenizer, and `temperature=0` makes it take the likeliest token at each step. Which food it names
+# depends on the seed. At a learning rate of 0.1, it names none, and only repeats one word.
 
 # %%
 minirc.seed(0)

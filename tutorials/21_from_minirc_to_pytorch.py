@@ -351,6 +351,10 @@ assert losses["PyTorch"][-10:].mean() + 0.4 < wrong[-10:].mean() < wrong[0] - 1
 # the wrong port before its first step. It also helps to test with sizes that all differ, such as 3
 # texts of 5 tokens. Most mixed-up axes then raise an error.
 #
+# The curves depend on the learning rate. At 0.1, training is unstable, and magnifies rounding
+# errors until even the right port's curve parts from ours. The wrong port then looks no worse than
+# the right one. So test a port by one forward and backward pass, and not by its loss curve.
+#
 # ## More traps
 #
 # Our GPT did not meet these, but your next model may.
