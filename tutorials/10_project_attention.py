@@ -298,10 +298,12 @@ for outcome in same_kind[:1]:
 assert len(same_kind) >= len(wrong) / 2
 
 # %% [markdown]
-# So this reader's main problem is not finding where an answer starts and ends. (That depends on how
-# far training has come. At a learning rate of 0.001 or 0.1, most of the mistakes are of other
-# kinds.) It has to learn sooner to match names. That suggests the next experiment: add the product
-# $c_i \circ a_i$ to the layer's output, as BiDAF does, where $a_i = \sum_j \alpha_{ij} q_j$.
+# So this reader's main problem is not finding where an answer starts and ends. It has to learn
+# sooner to match names. That suggests the next experiment: add the product $c_i \circ a_i$ to the
+# layer's output, as BiDAF does, where $a_i = \sum_j \alpha_{ij} q_j$.
+#
+# An error analysis describes one trained reader. With a learning rate of 0.001 or 0.1, ours learns
+# much less, and most of its mistakes are of other kinds.
 #
 # ## Exercises
 #

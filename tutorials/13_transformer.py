@@ -351,9 +351,10 @@ right = test(model)
 assert right > 0.9
 
 # %% [markdown]
-# The model has seen nothing but dates, so it has no way to say that "hello" is not one. Another
-# seed does as well, but the learning rate matters. At a tenth of ours, only about a quarter of the
-# dates are right after these 800 steps. At ten times ours, none is.
+# The model has seen nothing but dates, so it has no way to say that "hello" is not one.
+#
+# Another seed gets about as many dates right, but the learning rate matters. At a tenth of ours,
+# only about a quarter of the dates are right after these 800 steps. At ten times ours, none is.
 #
 # In the heat map, each row is a character that the decoder predicts. The row shows which characters
 # of the source the decoder attends to at that step, as the mean of all its cross-attention heads.
