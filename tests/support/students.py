@@ -69,14 +69,14 @@ def solved(starter):
     return f"{forward}    def backward(grad):\n{body}\n    return h5, backward\n"
 
 
-def marked(exercise, text, folder=Path("/nowhere"), repair=False):
-    """The grade of this text, from this process."""
+def marked(exercise, text, folder=Path("/nowhere"), repair=False, seconds=60):
+    """The grade of this text, from this process. With 0 `seconds`, no faulty line is sought."""
     exercise = Assignment().exercise(exercise) if isinstance(exercise, str) else exercise
     outcomes = []
     mark(
         Task(with_answers(exercise), folder / exercise.file_name, text, repair=repair),
         outcomes.append,
-        60,
+        seconds,
     )
     return graded(exercise, outcomes)
 

@@ -115,9 +115,13 @@ def test_a_wrong_softmax_step_does_not_cost_the_step_that_follows_from_it():
     first, second = (generated("derive_variant", "", ADA, edition) for edition in (1, 2))
     assert first.starter == second.starter
     wrong = edited(solved(first.starter), " - (grad * a).sum(-1, keepdims=True)", "")
-    assert (marked(first, wrong).points, marked(second, wrong).points) == (6.5, 9)
-    assert marked(second, edited(wrong, "return ds, (ds", "return ds, (-ds")).points == 6.5
-    assert marked(second, edited(wrong, "ds = a *", "ds = 0 *")).points == 6.5
+
+    def points(exercise, *edits):
+        return marked(exercise, edited(wrong, *edits), seconds=0).points
+
+    assert (points(first), points(second)) == (6.5, 9)
+    assert points(second, "return ds, (ds", "return ds, (-ds") == 6.5
+    assert points(second, "ds = a *", "ds = 0 *") == 6.5
 
 
 def test_every_map_takes_nine_scores_and_no_other_starter_computes_it():
