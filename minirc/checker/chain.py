@@ -76,6 +76,8 @@ class Chain:
                     x = np.asarray(x) if place.is_write else np.array(x)
                     x[...] = changes[value]
                 arrays[value] = np.array(x)
+            elif isinstance(x, int | np.integer | tuple | list):
+                source.counts.add(place)
             return x
 
         copy = source.copy({}, lambda i, x: watch(source.places[i], x))

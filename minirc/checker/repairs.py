@@ -94,6 +94,8 @@ def _corrections(place: Place, trial: Trial) -> Iterator[Edit]:
 
 def _additions(place: Place, trial: Trial) -> Iterator[Edit]:
     """Edits for something that is left out. What they add is taken from the forward."""
+    if place in trial.source.counts:  # a multiple of one could take any amount of memory or time
+        return _wrapped(place, {"{} + 1": None})
     f, forms = place.function, dict.fromkeys(STEPS)
     code, x = f.typed(f.tree), f.variables[0]
     forms |= {f"{{}} + {e}": "epsilon" for e in re.findall(r"\+ ?(eps\w*|[\d.]+e-\d+)", code)}

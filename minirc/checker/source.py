@@ -114,6 +114,7 @@ class Source:
 
     def __init__(self, forward: FunctionType) -> None:
         self.places: list[Place] = []
+        self.counts: set[Place] = set()  # those seen to hold a size, a shape or an index
         self.functions = [Function(forward, self.places)]
         for f in self.functions:  # the list grows as we go
             for g in filter(inspect.isfunction, f.outside.values()):

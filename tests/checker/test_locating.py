@@ -16,7 +16,7 @@ from benchmarks.faults import judge
 from benchmarks.faults.planting import loaded, programs
 from minirc import GradcheckError, gradcheck, primitive
 from minirc.autograd.support.modes import switched
-from minirc.checker import locating, search_seconds, trial
+from minirc.checker import locating, search_seconds, source, trial
 
 FAULTS = list(programs("tuned"))
 X = np.random.default_rng(0).normal(size=(3, 4))
@@ -251,6 +251,27 @@ def test_an_edit_that_makes_a_loop_endless_is_given_up():
         return np.exp(x), backward
 
     assert failure(layer, X).faulty_code == "return np.sin(g)"
+
+
+def test_no_edit_multiplies_a_shape_or_a_count(monkeypatch):
+    def layer(x):
+        size, n = x.shape, len(x)
+
+        def backward(g):
+            dx = zeros(size)
+            dx += zeros(n)[0] + np.sin(g)
+            return dx
+
+        return np.exp(x), backward
+
+    def zeros(_):
+        return np.zeros((3, 4))
+
+    edited, lines = source.Function.edited, []
+    monkeypatch.setattr(source.Function, "edited", lambda *x: lines.append(x[2]) or edited(*x))
+    failure(layer, X)
+    assert any("np.sin(g) * x.size" in line for line in lines)
+    assert not any("(size *" in line or "(n *" in line for line in lines)
 
 
 def test_the_search_stops_in_time_and_keeps_what_it_has(monkeypatch):
