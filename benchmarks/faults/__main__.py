@@ -102,7 +102,7 @@ def main() -> None:
                 results.append({"set": which, "name": p.name, "is_slip": p.is_slip, "seed": seed})
                 results[-1] |= result(p, seed)
                 print(json.dumps(results[-1]), file=file, flush=True)
-    report(results)
+    report([r for r in results if r["seed"] < args.seeds])
 
 
 if __name__ == "__main__":
