@@ -120,6 +120,8 @@ def _describe(code: CodeType) -> str:
     file = Path(code.co_filename).name
     file = file if re.fullmatch(r"\D.*\.py", file) else "code typed into Python"
     for name, value in _names_in_minirc():
+        if not type(value).__module__.startswith(("builtins", "functools", "minirc")):
+            continue  # a library's object, such as Flask's `request`, may fail at any attribute
         while (wrapped := getattr(value, "__dict__", {}).get("__wrapped__")) is not None:
             value = wrapped
         if getattr(value, "__code__", None) is code:

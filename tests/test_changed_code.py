@@ -2,6 +2,7 @@
 
 import cProfile
 import gc
+import importlib
 import json
 import pstats
 import shutil
@@ -39,6 +40,8 @@ def test_shipped_code_gives_its_result_and_an_empty_list(device):
 
 
 def test_a_replaced_function_or_method_is_named(monkeypatch):
+    importlib.import_module("minirc.lab.server")  # it holds Flask's proxies
+
     def window(x):
         return x
 
