@@ -129,7 +129,7 @@ def _ours(trainer: Any, batches: int) -> float:
     return trainer.step()[0]
 
 
-def _adamw_step(model: Any, loss_of: Any, settings: TrainSettings) -> Any:
+def _adamw_step(model: Any, loss_of: Any, settings: TrainSettings | TextSettings) -> Any:
     """The model stays in evaluation mode, as ours has no dropout either."""
     import torch
 

@@ -14,10 +14,9 @@ import numpy as np
 import minirc
 from minirc.autograd.arithmetic import matmul
 from minirc.reader import Reader
-from minirc.reader.pretrained.bert_reader import padded
 from minirc.reader.word_reader import WordReader
 from minirc.squad import Question
-from minirc.squad.batches import Batch
+from minirc.squad.batches import Batch, padded
 
 Work = tuple[float, Callable[[], object]]  # a loss to compare, and one round of work
 

@@ -382,13 +382,13 @@ for library, v in {minirc: Tensor(np.ones(2)), torch: torch.ones(2)}.items():
         v *= 0.5
     assert (part.item(), old[0].item()) == (0.5, 1)
     v += 1
-    assert part.item() == (0.5 if library is minirc else 1.5)
+    assert part.item() == 1.5
 
 # %% [markdown]
 # One trap is in both libraries. Inside `no_grad()`, `v *= 0.9` is an *in-place operation*: it
 # changes `v` itself, and every slice that shares its memory. Work on `v.clone()` to keep the old
-# values. Outside such a block they differ: in minirc `h += x` makes a new Tensor, and in PyTorch it
-# still changes `h`, which the backward pass may need.
+# values. The two differ inside a layer, and wherever a gradient is being recorded. There `h += x`
+# makes a new Tensor in minirc. In PyTorch it still changes `h`, which the backward pass may need.
 #
 # ## Export
 #

@@ -399,8 +399,7 @@ for name in ("linear", "delta rule"):
 #
 # `write_linear_attention`: write the first paper's form, for queries and keys that are already
 # positive. The weight of key $j$ is $q \cdot k_j / \sum_j q \cdot k_j$. The query moves out of the
-# denominator too, so keep the `total` of the keys beside the state. Start both from
-# `zeros`, and `stack` the outputs.
+# denominator too, so keep the `total` of the keys beside the state.
 
 
 # %%
@@ -416,7 +415,11 @@ def recall(state, total, query):
 
 def linear_attention(queries, keys, values):
     """All the outputs (B, N, E), token by token, for queries and keys (B, N, D)."""
-    raise NotImplementedError  # your code here
+    batch, length, dim = keys.shape
+    state, total, outputs = zeros((batch, dim, values.shape[-1])), zeros((batch, dim)), []
+    for i in range(length):
+        raise NotImplementedError  # your code here
+    return stack(outputs, axis=1)
 
 
 exercises.check("write_linear_attention")

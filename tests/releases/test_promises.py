@@ -3,6 +3,7 @@
 Each folder here is named after a release's commit, which made it by running record.py.
 """
 
+import ast
 import importlib
 import inspect
 import json
@@ -11,7 +12,7 @@ import re
 import shutil
 import subprocess
 import sys
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ RELEASES = {
 }
 # The changelog's upgrade step. Without it the lessons are slow, and lesson 12 compares no twin.
 IN_A_FAST_BLOCK = "import minirc, runpy\nwith minirc.fast(): runpy.run_path('program.py')"
+SHARES = 4  # of a release's programs, so that every core gets some
 each_release = pytest.mark.parametrize("commit", RELEASES)
 each_run, each_language_model = (
     pytest.mark.parametrize(
@@ -180,31 +182,44 @@ def test_released_commands_have_their_released_flags(commit, capsys):
         assert set(flags.split()) <= set(re.findall(r"-[\w-]+", capsys.readouterr().out)), command
 
 
+def code_of(name, text):
+    """The Python of a lesson or a page."""
+    if name.endswith(".py"):
+        return text
+    if "saved as" in text:  # such a page's Python needs what its other blocks wrote
+        return ""
+    blocks = re.findall(r"(<!--.*-->\n)?^```python\n((?s:.*?))^```", text, re.M)
+    return "".join(
+        f"try:\n    exec({code!r})\nexcept AssertionError:\n    pass\n" if note else code
+        for note, code in blocks
+        if "not run" not in note
+    )
+
+
+@cache
+def released_programs(commit):
+    """Those that differ in more than comments from today's, which the other tests run."""
+
+    def parsed(name, text):
+        return ast.dump(ast.parse(code_of(name, text)))
+
+    today = [*ROOT.glob("tutorials/[0-9]*.py"), *ROOT.glob("docs/*.md"), ROOT / "README.md"]
+    tested = {parsed(path.name, path.read_text("utf-8")) for path in today}
+    names = git("ls-tree", "-r", "--name-only", commit).decode().split()
+    names = [n for n in names if re.fullmatch(r"tutorials/\d.*\.py|README\.md|docs/.*\.md", n)]
+    texts = {name: git("show", f"{commit}:{name}").decode() for name in names}
+    return {n: code_of(n, text) for n, text in texts.items() if parsed(n, text) not in tested}
+
+
 @pytest.mark.slow
 @each_release
-def test_released_lessons_and_python_examples_still_run(commit, tmp_path):
-    """A lesson that has not changed since is left to test_tutorials.py."""
-    programs = {}
-    changed = git("diff", "--name-only", "--no-renames", "--diff-filter=MD", commit)
-    for name in changed.decode().split():
-        if re.fullmatch(r"tutorials/\d.*\.py", name):
-            programs[name] = git("show", f"{commit}:{name}").decode()
-        elif re.fullmatch(r"README\.md|docs/.*\.md", name):
-            text = git("show", f"{commit}:{name}").decode()
-            if "saved as" not in text:  # such a page's Python needs what its other blocks wrote
-                blocks = re.findall(r"(<!--.*-->\n)?^```python\n((?s:.*?))^```", text, re.M)
-                programs[name] = "".join(
-                    f"try:\n    exec({code!r})\nexcept AssertionError:\n    pass\n"
-                    if note
-                    else code
-                    for note, code in blocks
-                    if "not run" not in note
-                )
+@pytest.mark.parametrize("share", range(SHARES))
+def test_released_lessons_and_python_examples_still_run(commit, share, tmp_path):
     shutil.copytree(ROOT / "data", tmp_path / "data")
-    if "docs/comparing.md" in programs:  # its Python opens two runs that its shell commands train
-        for preset, folder in {"bidaf": "bidaf", "coattention": "co"}.items():
+    for preset, folder in {"bidaf": "bidaf", "coattention": "co"}.items():
+        if (HERE / commit / preset).exists():  # a page opens runs that its shell commands train
             shutil.copytree(HERE / commit / preset, tmp_path / "runs" / folder)
-    for name, program in programs.items():
+    for name, program in list(released_programs(commit).items())[share::SHARES]:
         (tmp_path / "program.py").write_text(program, "utf-8")
         done = subprocess.run(
             [

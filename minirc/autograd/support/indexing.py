@@ -27,7 +27,7 @@ def as_mask(mask: Any, x: Array | None = None) -> Mask:
     return array
 
 
-def keeps_all(mask: Mask) -> bool:
+def keeps_all(mask: Mask | np.bool_) -> bool:
     return bool(np.count_nonzero(mask) == mask.size)  # for a small mask, quicker than `mask.all()`
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import minirc
+from minirc.changed_code import HASHES
 from minirc.course.exercises import personal
 from minirc.course.exercises.assignment import MANIFEST, Assignment
 from minirc.course.exercises.scoring import Outcome, graded
@@ -54,6 +55,8 @@ def write(path: Path, course: Assignment) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for source in sorted(package.rglob("*.py")):
             texts[f"minirc/{source.relative_to(package).as_posix()}"] = source.read_text("utf-8")
+        texts["minirc_data/__init__.py"] = ""
+        texts["minirc_data/hashes.json"] = HASHES.read_text("utf-8")
         for name, text in texts.items():
             info = zipfile.ZipInfo(name)
             info.create_system = 3  # Unix, whose permissions these are, even if we are on Windows

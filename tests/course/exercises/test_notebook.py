@@ -68,7 +68,7 @@ def test_a_script_grades_each_cell_by_itself(printed):
         "passed",
     ]
     told = printed(LESSON + edited(RIGHT, "y * (1 - y)", "slope(y).t"))
-    assert "In line 13: return grad * slope(y).t" in told
+    assert "line 13\n        return grad * slope(y).t" in told
 
 
 def test_a_check_with_no_answer_says_what_is_missing(printed):
