@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -287,7 +287,8 @@ def chromium(profile=None):
         )
         shared = SimpleNamespace(context=browser) if profile else None
         yield partial(ChromiumTab, browser, beside=shared)
-        browser.close()
+        with suppress(api.Error):  # a test may have killed it
+            browser.close()
 
 
 @contextmanager

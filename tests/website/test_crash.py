@@ -24,7 +24,7 @@ def test_work_survives_the_end_of_the_browser(name, tmp_path):
             editor(new_tab).paste(".exercise", "mine")
             time.sleep(1)
             ours = psutil.Process().children(recursive=True)
-            [browser, *_] = [p for p in ours if str(tmp_path) in " ".join(p.cmdline())]
+            browser = next(p for p in ours if str(tmp_path) in " ".join(p.cmdline()))
             for process in [browser, *browser.children(recursive=True)]:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
