@@ -55,14 +55,19 @@ class Chain:
         self.holds, self.used_as = dict[Value, list[Value]](), dict[Value, list[Value]]()
         self.feeds: dict[Value, set[Value]] = {}  # the values that are computed from each
         for b in self.backward:
-            x, w = self.arrays[b], trial.like(self.arrays[b])
-            y, changed, _ = self.run({b: x + w})
-            gain = trial.claimed(y) - self.claimed
+            x = self.arrays[b]
             alike = [s for s in self.live if self.arrays[s].shape == x.shape]
             self.holds[b] = [s for s in alike if trial.close(np.vdot(x, ways[s]), slopes[s])]
-            alike = alike if trial.shows(gain) else []
-            self.used_as[b] = [s for s in alike if trial.close(np.vdot(w, self.tangents[s]), gain)]
-            self.feeds[b] = {c for c in self.backward if differ(changed.get(c, w), self.arrays[c])}
+            self.used_as[b], self.feeds[b] = self._uses(b, alike)
+
+    def _uses(self, b: Value, among: list[Value]) -> tuple[list[Value], set[Value]]:
+        """Add a random w to b. Gives those whose gradient b is used as, and all that change."""
+        trial, w = self.trial, self.trial.like(self.arrays[b])
+        y, changed, _ = self.run({b: self.arrays[b] + w})
+        gain = trial.claimed(y) - self.claimed
+        among = among if trial.shows(gain) else []
+        uses = [s for s in among if trial.close(np.vdot(w, self.tangents[s]), gain)]
+        return uses, {c for c in self.backward if differ(changed.get(c, w), self.arrays[c])}
 
     def run(self, changes: Values, step: float = 0) -> tuple[Tensor, Values, Counter[Place]]:
         """The output with some values changed, and all the values. A backward will add its own."""
@@ -107,7 +112,10 @@ class Chain:
             elif not in_sum and not set(wanted) & set(self.holds[b]):
                 rank = 2 if place.is_write else self.turns[place] == 1
                 found.append((rank, self._first_wrong(b, wanted), b, uses[0]))
-        ranked = (x[2:] for x in sorted(found, key=lambda x: x[:2]))
+        # Among so many pairs, one may have agreed by chance, so each gets a second w.
+        ranked = (
+            (b, s) for *_, b, s in sorted(found, key=lambda x: x[:2]) if self._uses(b, [s])[0]
+        )
         return next((pair for pair in ranked if self._verdict(*pair) == "wrong"), None)
 
     def _is_renamed(self, b: Value) -> bool:

@@ -13,6 +13,7 @@ import pytest
 
 import minirc
 from benchmarks.faults import judge
+from benchmarks.faults.__main__ import result
 from benchmarks.faults.planting import loaded, programs
 from minirc import GradcheckError, gradcheck, primitive
 from minirc.autograd.support.modes import switched
@@ -297,3 +298,11 @@ def test_the_search_can_be_interrupted(monkeypatch):
 def test_large_inputs_get_a_line_but_no_repair():
     error = failure(TANH, minirc.randn(100, 100))
     assert (error.faulty_line, error.repair) == (3, None)
+
+
+@pytest.mark.slow
+def test_a_chance_agreement_along_one_direction_is_not_reported():
+    [program] = [p for p in programs("tuned") if "sigmoid(o) * (1 - sigmoid(o))" in p.name]
+    found = result(program, seed=12)
+    assert not found["is_right"]
+    assert found["false"] == []
