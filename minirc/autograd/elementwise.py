@@ -36,8 +36,8 @@ def tanh(x: Array) -> tuple[Array, Backward]:
 @primitive
 def sigmoid(x: Array) -> tuple[Array, Backward]:
     """y = 1/(1 + e⁻ˣ), so dy/dx = y·(1 - y)."""
-    small = np.exp(-np.abs(x))  # e⁻ˣ would overflow for x far below 0; there y = eˣ/(1 + eˣ)
-    y = np.where(x >= 0, 1, small) / (1 + small)
+    # Far below 0, e⁻ˣ would overflow. So for x < 0, this is the same y written as eˣ/(1 + eˣ).
+    y = np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
     return y, lambda grad: grad * y * (1 - y)
 
 

@@ -103,6 +103,7 @@ def primitive_checks() -> list[Check]:
         call(shaping.to, x(2, 3), device="cpu"),
         call(probabilities._softmax, x(2, 4), axis=-1, mask=MASK),
         call(probabilities._log_softmax, x(2, 4), axis=-1, mask=MASK),
+        call(fused.gelu.gelu, x(2, 3)),
         call(fused.gelu.gelu_tanh, x(2, 3)),
         call(attend_in_blocks, x(2, 4, 3), x(2, 5, 3), x(2, 5, 6), causal=True, window=3, block=2),
         call(fused.dropout.dropout, x(2, 4), draws=Draws(1, 3, 0), p=0.25),
@@ -114,6 +115,7 @@ def primitive_checks() -> list[Check]:
         call(fused.gru.gru, x(2, 4, 3), *cell(), *cell(), mask=MASK),
         call(fused.gpt_block.normed_gelu, x(2, 3, 4), x(4), x(4), x(4, 5), x(5), **norm),
         call(fused.gpt_block.normed_attention, x(2, 3, 4), x(4), x(4), *qkv, **norm, **heads),
+        call(fused.encoder_block.self_attention, x(2, 4, 4), *qkv, heads=2, mask=MASK),
     ]
 
 

@@ -4,13 +4,25 @@ Read the plain layer first. A twin runs only inside `with minirc.fast():`, and t
 gpu/ has their kernels. These functions may change; use them through minirc.nn.
 """
 
-from minirc.fused import additive, char_cnn, convolution, dropout, gelu, gpt_block, gpu, gru, norms
+from minirc.fused import (
+    additive,
+    char_cnn,
+    convolution,
+    dropout,
+    encoder_block,
+    gelu,
+    gpt_block,
+    gpu,
+    gru,
+    norms,
+)
 
 __all__ = [
     "additive",
     "char_cnn",
     "convolution",
     "dropout",
+    "encoder_block",
     "gelu",
     "gpt_block",
     "gpu",

@@ -3,8 +3,8 @@
 B: batch, N: tokens, D: features, H: heads, G: key-value heads, W: a head's features.
 
 A norm's gain and shift are folded into the matrix after it, which is smaller than its input. The
-attention takes a few queries at a time, so that their scores stay in the cache, and it computes no
-score for a key that none of them sees. Results are written over arrays that are no longer needed.
+attention takes a few queries at a time, and computes no score for a key that none of them sees.
+Results are written over arrays that are no longer needed.
 """
 
 from collections.abc import Iterator
@@ -15,13 +15,13 @@ import numpy as np
 from minirc import nn
 from minirc.autograd import Array, Backward, Mask, Tensor, primitive
 from minirc.autograd.support.matrices import sum_rows
+from minirc.fused import attention
 from minirc.fused.gelu import gelu_into
 from minirc.fused.twins import twin
 from minirc.nn import positional
 from minirc.nn.gpt import GPTBlock
 
-QUERIES, SCORES = 32, 2**17  # at a time
-SAFE = 30  # scores between -30 and 30 need no shift before exp
+QUERIES = 32  # at a time
 
 
 def is_standard(block: Any, x: Tensor, cache: Any = None) -> bool:
@@ -126,7 +126,8 @@ def normed_attention(
         turns[:, : seams[1] // W] = (cos + 1j * sin)[:, None, : W // 2]
     turns[:, :heads] *= W**-0.5  # the scores' scale
     joined.view(turns.dtype).reshape(B, -1)[...] *= turns.ravel()
-    y, back_through_heads = _attend(joined.reshape(B, N, -1, W), heads, mask)
+    tiles = _tiles(mask, B, max(1, attention.SCORES // (heads * N * QUERIES)))
+    y, back_through_heads = attention.attend(joined.reshape(B, N, -1, W), heads, tiles)
 
     def backward(grad: Array) -> tuple[Array, ...]:
         grad = back_through_heads(grad.reshape(y.shape)).reshape(joined.shape)
@@ -138,54 +139,7 @@ def normed_attention(
     return y.reshape(x.shape), backward
 
 
-def _attend(joined: Array, H: int, mask: Mask) -> tuple[Array, Any]:
-    """Y = EV/t, where E = exp(S), t is the sum of its row, and S = QKᵀ.
-
-    With U = dY/t: dV = EᵀU and dS = E∘(UVᵀ - Σ U∘Y), so dQ = dS·K and dK = dSᵀ·Q. We hold Eᵀ and
-    dSᵀ, since NumPy is quicker down columns than along short rows.
-    """
-    (B, N, _, W), G = joined.shape, (joined.shape[2] - H) // 2  # it holds H + 2G heads
-
-    def grouped(x: Array) -> Array:
-        """A view (B, G, heads in a group, N, ...), in which keys and values broadcast."""
-        return x.reshape(B, N, G, -1, x.shape[3]).transpose(0, 2, 3, 1, 4)
-
-    q, k, v = map(grouped, np.split(joined, [H, H + G], axis=2))
-    y, totals, tiles = np.empty((B, N, H, W), q.dtype), np.empty((B, N, H, 1), q.dtype), []
-    for own, seen, visible in _tiles(mask, B, max(1, SCORES // (H * N * QUERIES))):
-        e = k[seen] @ q[own].mT
-        if not -SAFE < e.min() <= e.max() < SAFE:
-            e = np.where(visible, e, -np.inf)
-            e -= e.max(axis=3, keepdims=True)
-        np.exp(e, out=e)
-        e *= visible
-        np.matmul(e.mT, v[seen], out=grouped(y)[own])
-        grouped(totals)[own] = sum_rows(e)[..., None]
-        tiles.append((own, seen, e))
-    y /= totals
-
-    def backward(grad: Array) -> Array:
-        u = grad / totals
-        along = grouped(np.einsum("bnhw,bnhw->bnh", u, y)[..., None]).copy()
-        u, result = grouped(u), np.empty_like(joined)
-        grad_q, *others = map(grouped, np.split(result, [H, H + G], axis=2))
-        grad_k, grad_v = np.zeros((2, *q.shape), q.dtype)
-        for own, seen, e in tiles:
-            grad_s = v[seen] @ u[own].mT
-            grad_s -= along[own].mT
-            grad_s *= e
-            np.matmul(grad_s.mT, k[seen], out=grad_q[own])
-            grad_k[seen] += grad_s @ q[own]
-            grad_v[seen] += e @ u[own]
-        for place, found in zip(others, (grad_k, grad_v), strict=True):
-            place[...] = found if G == H else found.sum(axis=2, keepdims=True)
-        return result
-
-    return y, backward
-
-
-def _tiles(mask: Mask, batch: int, items: int) -> Iterator[tuple[Any, Any, Array]]:
-    """The index of some queries, that of the keys which they see, and 1 where a key is visible."""
+def _tiles(mask: Mask, batch: int, items: int) -> Iterator[attention.Tile]:
     for own in (slice(first, first + QUERIES) for first in range(0, len(mask), QUERIES)):
         keys = np.flatnonzero(mask[own].any(axis=0))
         seen = slice(keys[0], keys[-1] + 1)

@@ -16,9 +16,11 @@ class Optimizer(Groups):
 
     def step(self) -> None:
         """Update every parameter that has a gradient."""
-        for parameter, grad, state, group in self.with_gradients():
-            step = float(group["lr"]) * self.uphill(parameter, grad, state, group)
-            parameter.data = (parameter.data - step).astype(parameter.dtype, copy=False)
+        self.for_each_gradient(self._move)
+
+    def _move(self, theta: Tensor, grad: Array, state: dict[str, Array], group: Group) -> None:
+        step = float(group["lr"]) * self.uphill(theta, grad, state, group)
+        theta.data = (theta.data - step).astype(theta.dtype, copy=False)
 
     def uphill(self, theta: Tensor, grad: Array, state: dict[str, Array], group: Group) -> Array:
         """Weight decay λ adds ½λθ² to the loss, and so λθ to the gradient."""

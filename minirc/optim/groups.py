@@ -1,7 +1,8 @@
 """An optimizer's bookkeeping: its parameters, their groups, and saving what it remembers."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,18 @@ from minirc.autograd import Array, Tensor
 from minirc.autograd.support.device import beside, to_device
 from minirc.autograd.support.modes import fusing
 from minirc.nn import Module, Parameter
-from minirc.optim.bundles import Update, together
+from minirc.optim.bundles import together
 
 Group = dict[str, Any]  # "params", and the optimizer's options, such as "lr"
 Parameters = Iterable[Tensor] | Iterable[Group]
+
+
+def one_by_one(work: Callable[..., object], jobs: Iterable[tuple[Any, ...]]) -> None:
+    for job in jobs:
+        work(*job)
+
+
+for_each: ContextVar[Any] = ContextVar("for_each", default=one_by_one)  # or Workers.for_each
 
 
 class Groups:
@@ -78,8 +87,8 @@ class Groups:
                 raise ValueError(f"{key} must be 0 or more, got {group[key]}")
         return group
 
-    def with_gradients(self) -> Iterator[Update]:
-        """Each parameter that has a gradient, with that, its state and its group."""
+    def for_each_gradient(self, move: Callable[..., None]) -> None:
+        """Call `move` on each parameter that has a gradient, with that, its state and its group."""
         members = [id(p) for group in self.param_groups for p in self._checked(group)["params"]]
         if members != list(map(id, self.parameters)):
             raise ValueError("an optimizer's parameters cannot change; make a new optimizer")
@@ -104,9 +113,9 @@ class Groups:
                     if p.grad is not None
                 ]
                 if block is not None and self.parameters[0].device == "cuda":
-                    yield from together(self, updates, block.setdefault(self, {}))
+                    one_by_one(move, together(self, updates, block.setdefault(self, {})))
                 else:
-                    yield from updates
+                    for_each.get()(move, updates)
         finally:
             self._stepping = None
 

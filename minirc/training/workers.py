@@ -12,7 +12,9 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import copy_context
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -27,10 +29,12 @@ from minirc.changed_code import changed_code
 from minirc.errors import InputError
 from minirc.files import plugins
 from minirc.nn import Module
+from minirc.optim.groups import for_each, one_by_one
 from minirc.training.shared_memory import attached, new_block, views
 
 Loss = Callable[[Any, range], Tensor]  # the mean loss of some rows of a batch
 THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+LARGE = 25_000  # entries in the mean parameter. With fewer, threads mostly wait for each other
 PROGRAM = (  # not multiprocessing, which would run the user's script again in each worker
     "import pickle, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
     "sys.path[:] = pickle.load(sys.stdin.buffer); "
@@ -71,6 +75,7 @@ class Workers(ExitStack):
                 self._send(worker, sys.path)
                 self._send(worker, (job, address, number, count))
             self.push(started.pop_all())
+        self.threads = self.enter_context(ThreadPoolExecutor(count))
 
     def backward(self, batch: Any, size: int) -> float:
         """Set each parameter's `.grad` for a batch of `size` rows. Returns the batch's loss."""
@@ -79,10 +84,20 @@ class Workers(ExitStack):
         with one_thread_beside(self):
             parts = [share_of(self.loss, self.parameters, batch, own, size)]
         parts += [self._receive(number)[0] for number in range(len(shares))]
-        for i, parameter in enumerate(self.parameters):
-            grads = [part.grads[i] for part in parts if i in part.grads]
-            parameter.grad = _added(*grads) if grads else None
+        grads = [[p.grads[i] for p in parts if i in p.grads] for i in range(len(self.parameters))]
+        self.for_each(_add_up, list(zip(self.parameters, grads, strict=True)))
         return sum(part.loss for part in parts)
+
+    def for_each(self, work: Callable[..., object], jobs: list[tuple[Any, ...]]) -> None:
+        """Between batches the workers wait, so threads can use their cores.
+
+        Each job is the arguments of one call of `work`, and the first is a parameter or its array.
+        """
+        jobs, count = sorted(jobs, key=lambda job: job[0].size), 1 + len(self.others)
+        if sum(job[0].size for job in jobs) <= LARGE * len(jobs):
+            return one_by_one(work, jobs)
+        shares = [(copy_context(), jobs[first::count]) for first in range(count)]
+        list(self.threads.map(lambda share: share[0].run(one_by_one, work, share[1]), shares))
 
     def difference(self, batch: Any, size: int) -> str:
         """Give every process the same rows. If another computes something else, say what."""
@@ -104,8 +119,8 @@ class Workers(ExitStack):
     def _request(
         self, batch: Any, shares: Sequence[range], size: int, watching: bool = False
     ) -> None:
-        for parameter, shared in zip(self.parameters, self.weights, strict=True):
-            shared[...] = parameter.data
+        copies = zip(self.weights, self.parameters, strict=True)
+        self.for_each(np.copyto, [(shared, p.data) for shared, p in copies])
         modes = random.generator.bit_generator.state, fusing.get() is not None, watching
         for worker, rows in zip(self.others, shares, strict=False):
             self._send(worker, (batch, rows, size, dict(self.model.named_buffers()), *modes))
@@ -146,12 +161,18 @@ class Workers(ExitStack):
         return Share(loss, {i: self.found[number][i] for i in reached}), changes
 
 
-def one_thread_beside(workers: Workers | None) -> AbstractContextManager[object]:
+@contextmanager
+def one_thread_beside(workers: Workers | None) -> Iterator[None]:
     """Hold BLAS to one thread, if there are workers. A whole step needs this, optimizer included.
 
-    After a product, BLAS's other threads spin for many milliseconds, on the workers' cores.
+    After a product, BLAS's other threads spin for many milliseconds, on the workers' cores. The
+    optimizer shares out its parameters instead.
     """
-    return nullcontext() if workers is None else workers.blas.limit(limits=1, user_api="blas")
+    with ExitStack() as stack:
+        if workers is not None:
+            stack.enter_context(workers.blas.limit(limits=1, user_api="blas"))
+            stack.enter_context(switched(for_each, workers.for_each))
+        yield
 
 
 def losses_of(loss: Loss, batch: Any, rows: range, size: int) -> Iterator[Tensor]:
@@ -192,9 +213,12 @@ def _agree(grads: dict[int, Array], others: dict[int, Array]) -> bool:
     return all(np.linalg.norm(grads[i] - others[i]) <= 1e-4 * norms[i] + floor for i in grads)
 
 
-def _added(first: Array, *others: Array) -> Array:
-    """Their sum, as a new array: a part may lie in shared memory, or serve two parameters."""
-    return np.asarray(sum(others, start=first)) if others else np.array(first)
+def _add_up(parameter: Tensor, parts: list[Array]) -> None:
+    """The sum is a new array: a part may lie in shared memory, or serve two parameters."""
+    if len(parts) > 1:
+        parameter.grad = np.asarray(sum(parts[1:], start=parts[0]))
+    else:
+        parameter.grad = np.array(parts[0]) if parts else None
 
 
 def serve() -> None:

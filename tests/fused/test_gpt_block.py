@@ -37,7 +37,7 @@ def block_of(dim, heads, scale=0.5, **options):
 @pytest.mark.parametrize("scale", [0.3, 6], ids=["small scores", "scores that overflow exp"])
 def test_values_and_gradients_agree_across_uneven_tiles(options, scale, monkeypatch):
     monkeypatch.setattr(gpt_block, "QUERIES", 4)
-    monkeypatch.setattr(gpt_block, "SCORES", 2 * 4 * 11 * 4)
+    monkeypatch.setattr(gpt_block.attention, "SCORES", 2 * 4 * 11 * 4)
     block, x = block_of(16, 4, scale, **options), np.random.default_rng(2).normal(size=(3, 11, 16))
     assert_twins_agree(block, block, x, tolerance=1e-9 if scale < 1 else 1e-5)
     with with_twins():

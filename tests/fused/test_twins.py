@@ -35,6 +35,7 @@ CALLS = {  # each layer that has a twin, and how it is called
     nn.Dropout: ((), {}, lambda f, x: f(x)),
     nn.FeedForward: ((4, 3, "gelu_tanh"), {}, lambda f, x: f(x)),
     GPTBlock: ((GPTOptions(5, 4, 2, 1, positions="rotary"),), {}, lambda f, x: f(x)),
+    nn.TransformerEncoderLayer: ((4, 2), {"activation": "gelu"}, lambda f, x: f(x, MASK)),
     nn.LayerNorm: ((4,), {}, lambda f, x: f(x)),
     nn.RMSNorm: ((4,), {}, lambda f, x: f(x)),
 }

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -71,6 +72,28 @@ def test_the_gradient_and_the_dropout_masks_are_those_of_one_process_and_piece(c
         for found, expected in zip(outcome(at_once) + in_pieces, 2 * alone, strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-13, rtol=0)
     assert all(worker.poll() is not None for worker in trainer.workers.others)
+
+
+def test_threads_move_the_weights_exactly_as_one_does(monkeypatch):
+    threads, move = set(), minirc.optim.Optimizer._move
+
+    def noted(*arguments):
+        threads.add(threading.current_thread())
+        move(*arguments)
+
+    def trained(large):
+        monkeypatch.setattr("minirc.training.workers.LARGE", large)
+        minirc.seed(0)
+        trainer = ReaderTrainer(tiny_reader(hidden=32), EXAMPLES, TrainSettings(muon_lr=0.01))
+        with started(trainer, 2):
+            trainer.step(), trainer.step()
+        return trainer.model.state_dict()
+
+    monkeypatch.setattr(minirc.optim.Optimizer, "_move", noted)
+    alone = trained(large=1e9)
+    assert threads == {threading.current_thread()}
+    np.testing.assert_equal(trained(large=0), alone)
+    assert len(threads) > 1
 
 
 @pytest.mark.slow
