@@ -2,12 +2,9 @@
 
 import argparse
 import logging
-import os
-import platform
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from itertools import cycle, islice
 from typing import Any
 
@@ -16,7 +13,7 @@ import numpy as np
 import minirc
 from benchmarks import growth
 from benchmarks.language_workloads import GPTS
-from benchmarks.measuring import compare, matmul_rate
+from benchmarks.measuring import compare, machine, matmul_rate
 from benchmarks.workloads import (
     DistilBertPrediction,
     Prediction,
@@ -95,8 +92,7 @@ def main() -> None:
         **{name: (partial(GPTS.__getitem__, name), {}) for name in GPTS},
     }
     print(
-        f"{args.device}, {platform.machine()}, {os.cpu_count()} cores; NumPy {np.__version__}, "
-        f"PyTorch {version('torch')}; a large product runs at {rate / 1e9:.0f} GFLOP/s\n\n"
+        f"{machine()}\nOn {args.device}, a large product runs at {rate / 1e9:.0f} GFLOP/s\n\n"
         "| Case | minirc, ms | PyTorch, ms | Speed | GFLOP/s (share) | minirc, MB | PyTorch, MB |\n"
         "| --- | ---: | ---: | ---: | ---: | ---: | ---: |"
     )

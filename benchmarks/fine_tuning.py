@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import minirc
-from benchmarks.measuring import compare, timed
+from benchmarks.measuring import compare, machine, timed
 from benchmarks.workloads import Work, Workload
 from minirc import InputError, nn
 from minirc.files.hub import PublishedFiles
@@ -162,6 +162,7 @@ def main() -> None:
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     questions = read_questions(args.questions)
+    print(machine(), end="\n\n")
     print(
         "| Step | minirc, ms | Peer, ms | Speed | minirc, MB | Peer, MB |\n| --- "
         + "| ---: " * 5

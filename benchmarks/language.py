@@ -4,7 +4,6 @@ import argparse
 import compileall
 import json
 import os
-import platform
 import statistics
 import subprocess
 import sys
@@ -12,7 +11,6 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -20,23 +18,14 @@ import numpy as np
 
 import minirc
 from benchmarks.generating import TOKENS
-from benchmarks.language_workloads import GPTSteps, Products, SharedBlock
-from benchmarks.measuring import compare, timed
-from benchmarks.workloads import TransformerBlock, Workload
+from benchmarks.language_workloads import GPTSteps
+from benchmarks.measuring import compare, machine, timed
 from minirc import InputError, Tensor, nn
 from minirc.files.hub import PublishedFiles
 from minirc.lm import LanguageModel
 from minirc.models.huggingface.loading import EXAMPLE_GPT as EXAMPLE
 
-STEPS: dict[str, Callable[[], Workload]] = {
-    "step": partial(GPTSteps, workers=2),
-    "step-alone": GPTSteps,
-    "step-products": partial(Products, 12 * 64, 128, blocks=4),
-    "block": TransformerBlock,
-    "block-shared": SharedBlock,
-    "block-products": partial(Products, 32 * 128, 256, blocks=1),
-}
-CASES = ["gpt2", *STEPS, "blockwise"]
+CASES = ["gpt2", "step", "blockwise"]
 
 
 def row(case: str, ours: float, theirs: float, digits: int = 1) -> None:
@@ -119,15 +108,13 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     args = parser.parse_args()
     print(
-        f"{platform.machine()}, {os.cpu_count()} cores; NumPy {np.__version__}, "
-        f"PyTorch {version('torch')}, transformers {version('transformers')}\n\n"
-        "| Case | minirc | Peer | Peer over minirc |\n| --- | ---: | ---: | ---: |"
+        f"{machine()}\n\n| Case | minirc | Peer | Peer over minirc |\n| --- | ---: | ---: | ---: |"
     )
     if "gpt2" in args.only:
         gpt2(args.rounds)
-    for name in (name for name in STEPS if name in args.only):
-        ours, theirs = compare(STEPS[name](), "cpu", args.rounds)
-        row(f"`{name}`, ms", 1e3 * ours.seconds, 1e3 * theirs.seconds)
+    if "step" in args.only:
+        ours, theirs = compare(GPTSteps(workers=2), "cpu", args.rounds)
+        row("`step`, ms", 1e3 * ours.seconds, 1e3 * theirs.seconds)
     if "blockwise" in args.only:
         blockwise()
 

@@ -1,14 +1,13 @@
 """What benchmarks/language.py times in turn with PyTorch."""
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 import minirc
-from benchmarks.workloads import TransformerBlock, Work, Workload
-from minirc import Tensor, nn
+from benchmarks.workloads import Work, Workload
+from minirc import nn
 from minirc.lm import LanguageModel
 from minirc.lm.settings import Architecture, TextSettings
 from minirc.lm.trainer import TextTrainer
@@ -43,53 +42,6 @@ class GPTSteps(Workload):
         elif self.workers > 1:
             trainer.workers = Workers(trainer.loss, lm.model.parameters(), self.workers)
         return step()[0], lambda: [step() for _ in range(self.repeats)]
-
-
-class SharedBlock(TransformerBlock):
-    """The `block` case with its batch shared between two processes, as in a training run."""
-
-    def setup(self, library: str, device: str) -> Work:
-        loss, steps = super().setup(library, device)
-        if library == "torch":
-            return loss, steps
-        halves = [Tensor(half, requires_grad=True) for half in np.split(self.x, 2)]
-        part = partial(_weighted_sum, self.block, halves, np.split(self.upstream, 2))
-        workers = Workers(part, [*self.block.parameters(), *halves], 2)
-        return loss, lambda: [workers.backward(None, 2) for _ in range(self.repeats)]
-
-
-@dataclass
-class Products(Workload):
-    """Only the matrix products of so many blocks' linear layers, forward and backward."""
-
-    tokens: int
-    dim: int
-    blocks: int
-    repeats = 4
-
-    def setup(self, library: str, device: str) -> Work:
-        rng, narrow, wide = np.random.default_rng(0), self.dim, 4 * self.dim
-        shapes = [*[(narrow, narrow)] * 4, (narrow, wide), (wide, narrow)] * self.blocks
-        weights: list[Any] = [rng.random(shape, np.float32) for shape in shapes]
-        xs: dict[int, Any] = {n: rng.random((self.tokens, n), np.float32) for n in (narrow, wide)}
-        if library == "torch":
-            import torch
-
-            weights = [torch.from_numpy(weight) for weight in weights]
-            xs = {n: torch.from_numpy(x) for n, x in xs.items()}
-
-        def products() -> None:
-            for weight in weights * self.repeats:
-                x = xs[len(weight)]
-                y = x @ weight
-                _ = y @ weight.T, x.T @ y
-
-        return float((xs[narrow] @ weights[0]).mean()), products
-
-
-def _weighted_sum(block: nn.Module, xs: Any, upstreams: Any, batch: None, rows: range) -> Tensor:
-    """A loss whose gradient at the block's output is the upstream one."""
-    return block(xs[rows.start]).reshape(-1) @ Tensor(upstreams[rows.start].reshape(-1)) * 2
 
 
 GPTS = {  # named for their widths

@@ -2,6 +2,8 @@
 
 import math
 import multiprocessing
+import os
+import platform
 import re
 import statistics
 import sys
@@ -10,9 +12,11 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from benchmarks.workloads import Workload
 from minirc import fast
@@ -103,6 +107,22 @@ def resident(field: str) -> float:
     status = Path("/proc/self/status")
     found = status.exists() and re.search(rf"{field}:\s*(\d+)", status.read_text(encoding="utf-8"))
     return int(found[1]) * 1024 / 1e6 if found else math.nan
+
+
+def machine() -> str:
+    """What a time depends on most: the CPU, and the kernel that NumPy's BLAS chose for it."""
+    about = Path("/proc/cpuinfo")
+    text = about.read_text(encoding="utf-8") if about.exists() else ""
+    found = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", text, re.M))
+    cpu = ", ".join([found.pop("model name", platform.processor()), *map(" ".join, found.items())])
+    kernels = [
+        f"{blas['internal_api']} with the kernel {blas.get('architecture', 'that it chose')}"
+        for blas in threadpool_info()
+        if blas["user_api"] == "blas"
+    ]
+    wanted = ("numpy", "torch", "transformers")
+    libraries = sorted({f"{d.name} {d.version}" for d in distributions() if d.name in wanted})
+    return "; ".join([f"{cpu}, {os.cpu_count()} cores", *kernels, ", ".join(libraries)])
 
 
 def matmul_rate(device: str) -> float:

@@ -20,6 +20,8 @@ from minirc.nn.gpt import GPTBlock
 from minirc.nn.module import stand_ins
 from minirc.reader import TrainSettings
 from minirc.reader.config import RECIPES
+from minirc.reader.pretrained.bert_reader import ENCODER
+from minirc.reader.pretrained.fine_tuning import RECIPE, FineTuner, new_reader
 from minirc.reader.trainer import ReaderTrainer
 from minirc.training.trainer import Trainer
 
@@ -31,6 +33,7 @@ COMMANDS: dict[type[nn.Module], str] = {
     nn.CharCNN: "train --preset bidaf",
     nn.Dropout: "train --preset bidaf",
     GPTBlock: "lm train",
+    nn.TransformerEncoderLayer: "train --model",
     nn.FeedForward: "lm train --attention alibi",
     nn.LayerNorm: "lm train --attention alibi",
     nn.RMSNorm: "lm train --attention alibi --norm rms",
@@ -45,6 +48,8 @@ def trainer_of(command: str, data: Data) -> Trainer:
         options = asdict(Architecture(positions="none" if flags else "rotary", **flags))
         lm = LanguageModel(nn.GPT(len(alphabet), **options), alphabet)
         return TextTask().trainer(lm, corpus, TextSettings())
+    if command == "train --model":
+        return FineTuner(new_reader(ENCODER), data.questions[::20], TrainSettings(**RECIPE))
     preset = command.split()[-1]
     settings = TrainSettings(**RECIPES.get(preset, {}))
     return ReaderTrainer(data.reader(preset), data.examples, settings)
