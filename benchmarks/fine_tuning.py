@@ -27,14 +27,15 @@ from minirc.squad import Question, read_questions
 from minirc.training.sharing import sharing
 
 DISTILGPT2, RANK = "distilbert/distilgpt2", 8
-CASES = ["reader", "lora", "bpe"]
+CASES = ["reader", "reader-whole", "lora", "bpe"]
 
 
 @dataclass
 class ReaderSteps(Workload):
-    """Steps of `minirc train --model`, with its workers, on the same cropped batches."""
+    """Steps of `minirc train --model`, with its workers, on the same batches."""
 
     questions: list[Question]
+    share_done: float = 0.0  # of the run, at whose end the passages are whole
     repeats = 3
 
     def setup(self, library: str, device: str) -> Work:
@@ -42,7 +43,7 @@ class ReaderSteps(Workload):
         model, tokenizer = load_bert(ENCODER)
         reader = PretrainedReader(with_answer_head(model), tokenizer)
         trainer = FineTuner(reader, self.questions, TrainSettings(**RECIPE))
-        step = partial(_ours, trainer, self.repeats)
+        step = partial(_ours, trainer, self.repeats, self.share_done)
         if library == "minirc":
             sharing(trainer, device)
         else:
@@ -56,10 +57,14 @@ class ReaderSteps(Workload):
         with tempfile.TemporaryDirectory() as folder:
             trainer.reader.export(folder)
             model = copy.deepcopy(AutoModelForQuestionAnswering.from_pretrained(folder))
-        model.bert.embeddings.word_embeddings.requires_grad_(False)
+        model.bert.embeddings.requires_grad_(False)
+        for ours, theirs in zip(
+            trainer.reader.model.encoder.layers, model.bert.encoder.layer, strict=True
+        ):
+            theirs.requires_grad_(ours.parameters()[0].requires_grad)
         batches = []
         for trainer.steps in range(self.repeats):
-            group = trainer.next_batch(0.0)
+            group = trainer.next_batch(self.share_done)
             ids, mask, spans = trainer.corpus.batch(group.questions, group.length)
             is_separator = ids == trainer.corpus.sep
             segments = np.sign(is_separator.cumsum(axis=1) - is_separator)
@@ -124,9 +129,9 @@ class LoRASteps(Workload):
         return _adamw_step(model, loss, settings)
 
 
-def _ours(trainer: Any, batches: int) -> float:
+def _ours(trainer: Any, batches: int, share_done: float = 0.0) -> float:
     trainer.steps %= batches
-    return trainer.step()[0]
+    return trainer.step(share_done)[0]
 
 
 def _adamw_step(model: Any, loss_of: Any, settings: TrainSettings | TextSettings) -> Any:
@@ -168,7 +173,8 @@ def main() -> None:
         + "| ---: " * 5
         + "|"
     )
-    for name, steps in {"reader": ReaderSteps(questions[::40]), "lora": LoRASteps()}.items():
+    cropped, whole = ReaderSteps(questions[::40]), ReaderSteps(questions[::40], 0.99)
+    for name, steps in {"reader": cropped, "reader-whole": whole, "lora": LoRASteps()}.items():
         if name in args.only:
             ours, theirs = compare(steps, "cpu", args.rounds)
             times = f"{1e3 * ours.seconds:,.0f} | {1e3 * theirs.seconds:,.0f}"

@@ -77,6 +77,12 @@ class TrainSettings(Settings):
     epochs: int | None = whole(None, f"passes over the training file (default: {DEFAULT_EPOCHS})")
     crop: float = real(0.0, "the first fraction of the run, in which passages are cropped", 0, 1)
     crop_length: int = whole(56, "tokens in a cropped passage")
+    freeze: float = real(
+        0.0, "with --model: the lowest fraction of its layers, which is not trained", 0, 1
+    )
+    lr_boost: float = real(
+        1.0, "with --model: a factor on --lr for the answer head, the biases and the norms"
+    )
 
 
 # What the presets beyond the paper's five have in common

@@ -75,7 +75,11 @@ class ReadingTask(Task):
         if "model" in options:
             why = "--model brings its own layers and word vectors, so leave out {}"
             refuse(options, ["preset", *names_of(ReaderConfig)], why)
+            if options.get("muon_lr"):
+                refuse(options, ["lr_boost"], "Muon has two learning rates already; leave out {}")
+                return fine_tuning.RECIPE | {"lr_boost": 1.0}
             return fine_tuning.RECIPE
+        refuse(options, ["freeze", "lr_boost"], "only a pretrained --model takes {}")
         return {"preset": "bidaf"} | RECIPES.get(options.get("preset", ""), {})
 
     def new(

@@ -13,6 +13,7 @@ import numpy as np
 from minirc import optim
 from minirc.errors import InputError
 from minirc.models.trained import TrainedModel
+from minirc.optim.groups import Group
 from minirc.training.settings import Settings
 from minirc.training.workers import Loss, Workers, losses_of, one_thread_beside
 
@@ -43,11 +44,15 @@ class Trainer(ABC):
         self.optimizer: optim.Optimizer = (
             optim.Muon(model, settings.lr, settings.muon_lr, settings.weight_decay)
             if settings.muon_lr
-            else optim.AdamW(model.parameters(), settings.lr, weight_decay=settings.weight_decay)
+            else optim.AdamW(self.groups(), settings.lr, weight_decay=settings.weight_decay)
         )
         self.steps = 0
         self._loading = 0.0  # the share of the run's minutes that went by before it trained
         self.workers: Workers | None = None  # other processes that take a part of each batch
+
+    def groups(self) -> list[Group]:
+        """AdamW's parameter groups. The first has the run's learning rate."""
+        return [{"params": self.model.parameters()}]
 
     def step(self, share_done: float = 0.0) -> tuple[float, int]:
         """Learn from the next batch. Returns its loss and its size."""

@@ -9,9 +9,9 @@ from minirc import InputError, nn
 from minirc.cli import main
 from minirc.models.huggingface import Published, exporting
 from minirc.models.trained import TrainedModel
-from minirc.reader import Reader, load_bert, train
+from minirc.reader import Reader, TrainSettings, load_bert, train
 from minirc.reader.pretrained.bert_reader import PretrainedReader
-from minirc.reader.pretrained.fine_tuning import FineTuner, PieceCorpus
+from minirc.reader.pretrained.fine_tuning import RECIPE, FineTuner, PieceCorpus
 from minirc.squad import read_questions
 from minirc.training import learning_curve
 from tests.support.readers import write_toy_file
@@ -32,7 +32,7 @@ def tokenizer(questions):
 
 @pytest.fixture
 def encoder(tmp_path, tokenizer):
-    model = nn.BERT(tokenizer.get_vocab_size(), 16, 2, 1, context=48, separator=3, head=None)
+    model = nn.BERT(tokenizer.get_vocab_size(), 16, 2, 2, context=48, separator=3, head=None)
     exporting.write(tmp_path / "encoder", Published(model, tokenizer))
     return tmp_path / "encoder"
 
@@ -62,7 +62,7 @@ def test_a_run_predicts_explains_compares_and_exports(questions, encoder, tmp_pa
     assert losses[-1] < losses[0] - 0.5
     reader, [question, *_] = TrainedModel.load(str(run)), read_questions(questions)
     explained = reader.explain(question.context, question.question)
-    assert list(explained.layers) == ["encoder.layers.0.attention.weights"]
+    assert list(explained.layers) == [f"encoder.layers.{n}.attention.weights" for n in (0, 1)]
     np.testing.assert_array_equal(
         reader.model.words.weight.data, load_bert(encoder)[0].words.weight.data
     )
@@ -108,11 +108,32 @@ def test_a_run_resumes_without_its_encoder(
     assert "one process" not in caplog.text
 
 
+def test_the_lowest_layers_stay_and_the_head_and_the_vectors_take_larger_steps(
+    questions, tokenizer
+):
+    model = nn.BERT(tokenizer.get_vocab_size(), 16, 2, 3, context=48, separator=3, head="answer")
+    settings = TrainSettings(**RECIPE | {"warmup": 0, "weight_decay": 0.0})
+    before = model.state_dict()
+    FineTuner(PretrainedReader(model, tokenizer), read_questions(questions), settings).step()
+    moved = {name: abs(x - before[name]).max() for name, x in model.state_dict().items()}
+    trained = ("encoder.layers.1.", "encoder.layers.2.", "output.")
+    assert not [name for name in moved if moved[name] and not name.startswith(trained)]
+    # Adam's first step is as large as its rate.
+    boosted = settings.lr * settings.lr_boost
+    assert moved["encoder.layers.1.attention.value.weight"] == pytest.approx(settings.lr, rel=0.01)
+    assert moved["encoder.layers.1.attention.value.bias"] == pytest.approx(boosted, rel=0.01)
+    assert moved["output.weight"] == pytest.approx(boosted, rel=0.01)
+
+
 def test_what_cannot_be_done_says_what_can(questions, encoder, tmp_path):
     with pytest.raises(InputError, match=r"no answer head.*minirc train --model"):
         Reader.load(encoder)
     with pytest.raises(InputError, match="leave out --preset, --hidden"):
         train(tmp_path / "run", model=encoder, train=questions, preset="fast", hidden=8)
+    with pytest.raises(InputError, match="only a pretrained --model takes --freeze"):
+        train(tmp_path / "run", train=questions, freeze=0.5)
+    with pytest.raises(InputError, match="leave out --lr-boost"):
+        train(tmp_path / "run", model=encoder, train=questions, muon_lr=0.01, lr_boost=2)
     Reader.load().save(packaged := tmp_path / "packaged.safetensors")
     with pytest.raises(InputError, match="was trained from a preset"):
         train(tmp_path / "run", model=packaged, train=questions)

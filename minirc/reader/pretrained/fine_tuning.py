@@ -28,14 +28,17 @@ from minirc.squad.cropping import cropped
 logger = logging.getLogger(__name__)
 
 RECIPE: dict[str, Any] = {
-    "lr": 1.5e-4,
+    "batch_size": 16,
+    "lr": 1.4e-4,
+    "lr_boost": 8.0,
+    "freeze": 0.33,
     "weight_decay": 0.01,
     "warmup": 30,
-    "cooldown": 1.0,
+    "cooldown": 0.6,
     "clip": 1.0,
     "crop": 0.85,
-    "crop_length": 64,
-    "eval_every": 2000,
+    "crop_length": 80,
+    "eval_every": 5000,
 }
 EPOCHS = 2
 FEWEST_ROWS = 4  # for a worker
@@ -131,11 +134,31 @@ class FineTuner(ReaderTrainer):
         settings: TrainSettings,
         held_out: Sequence[Question] = (),
     ) -> None:
-        reader.model.words.weight.requires_grad = False
-        for parameter in reader.model.parameters():  # an update is slow on a transposed array
+        model = reader.model
+        frozen: list[Any] = model.encoder.layers[
+            : round(settings.freeze * model.options.num_layers)
+        ]
+        if frozen:  # with all that is below them, so that the backward pass stops there
+            frozen += filter(None, [model.positions, model.segments, model.norm])
+        for parameter in nn.Sequential(model.words, *frozen).parameters():
+            parameter.requires_grad = False
+        for parameter in model.parameters():  # an update is slow on a transposed array
             parameter.data = parameter.data.copy(order="C")
         corpus = PieceCorpus(reader, questions)
-        self.start(reader, corpus, partial(loss_of, reader.model, corpus), settings, held_out)
+        self.start(reader, corpus, partial(loss_of, model, corpus), settings, held_out)
+
+    def groups(self) -> list[dict[str, Any]]:
+        """The head is new, and the biases and gains are few, so they bear larger steps."""
+        if self.settings.lr_boost == 1:
+            return super().groups()
+        every, head = self.model.parameters(), self.model.output.weight
+        return [
+            {"params": [p for p in every if p.ndim > 1 and p is not head]},
+            {
+                "params": [p for p in every if p.ndim == 1 or p is head],
+                "lr": self.settings.lr * self.settings.lr_boost,
+            },
+        ]
 
     def most_workers(self) -> int:
         weights = sum(p.size for p in self.model.parameters())
