@@ -49,7 +49,8 @@ def changed_code(
     """
     entered: dict[int, CodeType] = {}
     changes: set[str] = set()
-    here, own = sys._getframe(), getattr(run, "__code__", None)
+    # Only its id: a frame that held itself would keep every caller's arrays alive after the return.
+    here, own = id(sys._getframe()), getattr(run, "__code__", None)
 
     def note(frame: FrameType, event: str, _: Any) -> None:
         if event != "call" or id(code := frame.f_code) in entered:
@@ -89,10 +90,10 @@ def _is_a_librarys(frame: FrameType) -> bool:
     return package in LIBRARIES or (is_generated and bool(re.match("minirc$|namedtuple_", package)))
 
 
-def _is_sealed(frame: FrameType, outermost: FrameType) -> bool:
+def _is_sealed(frame: FrameType, outermost: int) -> bool:
     sealed = [vars(sys.modules[name]) for name in SEALED if sys.modules.get(name)]
     caller: FrameType | None = frame
-    while caller is not None and caller is not outermost:
+    while caller is not None and id(caller) != outermost:
         if _package(caller) in SEALED or any(caller.f_globals is names for names in sealed):
             return True
         caller = caller.f_back

@@ -23,7 +23,7 @@ from minirc.training.workers import Loss
 
 FEWEST_ROWS = 8  # for a worker; with fewer, it mostly waits for Python
 LEAST_WORK = 1e6  # tokens × hidden² in a step, below which a worker costs more than it saves
-TOKENS_AT_ONCE = 768  # of a BERT on a CPU. Each takes about a megabyte until the backward pass
+TOKENS_AT_ONCE = 768  # of a BERT on a CPU. Each takes most of a megabyte until the backward pass
 
 
 @dataclass(frozen=True)

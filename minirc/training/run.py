@@ -170,6 +170,11 @@ class Run:
 
         In this order, a resume can make up for whatever a kill prevented.
         """
+        self._report(self._save_checkpoints(is_best))
+        return time.monotonic()
+
+    def _save_checkpoints(self, is_best: bool) -> dict[str, Any]:
+        """Returns the model's description. The copies of its weights are freed by then."""
         trainer, record = self.trainer, self.record
         self._check_finite()
         model = self._loaded or trainer.subject.checkpoint(trainer.subject.base)
@@ -185,8 +190,7 @@ class Run:
         latest.save(self.folder / LATEST)
         if is_best:
             model.save(self.folder / BEST)
-        self._report(model.description)
-        return time.monotonic()
+        return model.description
 
     def _report(self, model: Mapping[str, Any]) -> None:
         """Write the files that are for people."""

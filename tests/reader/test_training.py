@@ -1,10 +1,12 @@
 import errno
+import gc
 import json
 import os
 import signal
 import subprocess
 import sys
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -318,3 +320,19 @@ def test_a_short_run_has_a_short_warm_up_unless_one_is_given(tmp_path, options):
         train(tmp_path / name, preset="fast", **options | given | {"steps": 1})
         saved = json.loads((tmp_path / name / "config.json").read_bytes())["training"]
         assert (saved["warmup"], saved["max_warmup"]) == (30, most)
+
+
+def test_no_checkpoint_of_a_run_waits_for_the_garbage_collector(tmp_path, monkeypatch):
+    """The commands collect seldom, so a cycle would cost a copy of the weights for every save."""
+    saved, save = [], Checkpoint.save
+    monkeypatch.setattr(
+        Checkpoint, "save", lambda c, to: saved.append(weakref.ref(c)) or save(c, to)
+    )
+    options = TINY | {"train": write_toy_file(tmp_path / "toy.json"), "workers": 1}
+    gc.disable()
+    try:
+        train(tmp_path / "run", steps=2, eval_every=1, **options)
+        assert len(saved) >= 3
+        assert not any(checkpoint() for checkpoint in saved)
+    finally:
+        gc.enable()
