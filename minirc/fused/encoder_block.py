@@ -72,7 +72,7 @@ def self_attention(x: Array, *weights: Array, heads: int, mask: Mask) -> tuple[A
     return y.reshape(x.shape), backward
 
 
-def _tiles(mask: Mask, H: int) -> Iterator[attention.Tile]:
+def _tiles(mask: Any, H: int) -> Iterator[attention.Tile]:
     """Several short sequences, or some heads of a long one, without the padding at their end."""
     (B, N), fit = mask.shape, max(1, attention.SCORES // mask.shape[1] ** 2)
     items, heads = max(1, fit // H), min(fit, H)
