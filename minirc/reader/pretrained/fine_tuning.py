@@ -151,7 +151,8 @@ class FineTuner(ReaderTrainer):
         """The head is new, and the biases and gains are few, so they bear larger steps."""
         if self.settings.lr_boost == 1:
             return super().groups()
-        every, head = self.model.parameters(), self.reader.model.output.weight
+        model: Any = self.model
+        every, head = model.parameters(), model.output.weight
         return [
             {"params": [p for p in every if p.ndim > 1 and p is not head]},
             {
