@@ -25,9 +25,9 @@ def as_padding(mask: Mask | None, x: Any) -> Mask:
 
 def finite_where_unseen(mask: Mask | None, *keys: Tensor) -> list[Tensor]:
     """The same for an attention's keys and values: one that no query sees is padding."""
-    if mask is None or keeps_all(mask := as_mask(mask)) or all(map(_is_finite, keys)):
+    mask = None if mask is None else as_mask(mask)
+    if mask is None or keeps_all(mask) or keeps_all(seen := np.atleast_2d(mask).any(axis=-2)):
         return list(keys)
-    seen = np.atleast_2d(mask).any(axis=-2)
     return [
         finite_padding(x, np.broadcast_to(seen, x.shape[:-1]))
         if broadcasts_to(seen.shape, x.shape[:-1])
@@ -38,14 +38,8 @@ def finite_where_unseen(mask: Mask | None, *keys: Tensor) -> list[Tensor]:
 
 def finite_padding(x: Any, mask: Mask) -> Any:
     """`x` with 0 for any NaN or infinity in its padding. A weight of 0 times NaN would be NaN."""
-    if keeps_all(mask) or _is_finite(x):
-        return x
     array = x.data if isinstance(x, Tensor) else x
+    if keeps_all(mask) or (device_of(array) == "cpu" and np.isfinite(array[~mask]).all()):
+        return x  # to find that out on a GPU, the host would have to wait for it
     real = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim))
     return where(constant(real, array) | np.isfinite(array), x, 0)
-
-
-def _is_finite(x: Any) -> bool:
-    """On a GPU we take it not to be, since the host would have to wait to find out."""
-    array = x.data if isinstance(x, Tensor) else x
-    return device_of(array) == "cpu" and bool(np.isfinite(array).all())

@@ -92,6 +92,8 @@ def test_a_run_resumes_without_its_encoder(
     questions, encoder, tmp_path, monkeypatch, caplog, workers
 ):
     options = {"model": encoder, "train": questions, "steps": 6, "batch_size": 8}
+    if workers > 1:  # the head's bias has a gradient of 0 but for rounding, which a boost magnifies
+        options["lr_boost"] = 1
     train(tmp_path / "whole", workers=1, **options)
     step = FineTuner.step
     with monkeypatch.context() as patched:
@@ -104,10 +106,7 @@ def test_a_run_resumes_without_its_encoder(
     train(tmp_path / "cut", resume=True)
     whole, cut = (Reader.load(tmp_path / run / "latest.safetensors") for run in ("whole", "cut"))
     for name, array in whole.model.state_dict().items():
-        # Some biases cannot change the loss, so Adam follows their gradients' rounding errors.
-        if workers == 1 or not name.endswith("bias"):
-            found = cut.model.state_dict()[name]
-            np.testing.assert_allclose(found, array, atol=2e-4 * (workers - 1))
+        np.testing.assert_allclose(cut.model.state_dict()[name], array, atol=2e-4 * (workers - 1))
     assert "one process" not in caplog.text
 
 

@@ -21,10 +21,12 @@ def normal_cdf(x: Array) -> tuple[Array, Backward]:
 
 
 def curve(x: Array) -> Array:
+    """The bell curve, exp(-x²/2)/√(2π)."""
     return np.exp(-0.5 * np.square(x)) * (2 * math.pi) ** -0.5
 
 
 def area(x: Array) -> Array:
+    """Φ(x) = ½·erfc(-x/√2), or in float32 ½(1 + tanh(u)) with u = c₁x + c₃x³ + ... + c₁₃x¹³."""
     if x.dtype.itemsize > 4:
         erfc = np.vectorize(math.erfc, otypes=[x.dtype])
         return beside(erfc(to_device(x, "cpu") / -math.sqrt(2)) / 2, x)

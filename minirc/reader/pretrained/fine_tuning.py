@@ -135,13 +135,13 @@ class FineTuner(ReaderTrainer):
         held_out: Sequence[Question] = (),
     ) -> None:
         model = reader.model
-        frozen: list[Any] = model.encoder.layers[
-            : round(settings.freeze * model.options.num_layers)
-        ]
-        if frozen:  # with all that is below them, so that the backward pass stops there
-            frozen += filter(None, [model.positions, model.segments, model.norm])
-        for parameter in nn.Sequential(model.words, *frozen).parameters():
-            parameter.requires_grad = False
+        count = round(settings.freeze * model.options.num_layers)
+        frozen: list[nn.Module | None] = [model.words, *model.encoder.layers[:count]]
+        if count:  # with all that is below them, so that the backward pass stops there
+            frozen += [model.positions, model.segments, model.norm]
+        for layer in filter(None, frozen):
+            for parameter in layer.parameters():
+                parameter.requires_grad = False
         for parameter in model.parameters():  # an update is slow on a transposed array
             parameter.data = parameter.data.copy(order="C")
         corpus = PieceCorpus(reader, questions)
@@ -149,7 +149,7 @@ class FineTuner(ReaderTrainer):
 
     def groups(self) -> list[dict[str, Any]]:
         """The head is new, and the biases and gains are few, so they bear larger steps."""
-        if self.settings.lr_boost == 1:
+        if self.settings.lr_boost == 1:  # a saved state numbers the parameters group by group
             return super().groups()
         model: Any = self.model
         every, head = model.parameters(), model.output.weight
